@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pith.answers import TypedOutcome
     from pith.assemble import create_agent
     from pith.coding_agent import CodingAgent, CommandError
     from pith.config import SettingsError
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from pith.core.messages import Call, Image, Reply, Result, Usage, UserMessage
     from pith.core.model import Model, ModelError, ModelInfo, Request
     from pith.core.tools import Action, Effects, Output, ToolError
+    from pith.typed_answers import TypedOutcome
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,13 +48,14 @@ __all__ = [
     "events",
 ]
 _HOMES = (
-    "core.messages core.events core.model core.tools core.hooks core.journal core answers coding_agent config assemble"
+    *("core.messages", "core.events", "core.model", "core.tools", "core.hooks", "core.journal", "core"),
+    *("typed_answers", "coding_agent", "config", "assemble"),
 )
 
 
 def __getattr__(name: str) -> Any:
     """Loaded on first use, so that `pith --help` and `import pith.core` stay quick."""
-    for home in _HOMES.split() if name in __all__ else ():
+    for home in _HOMES if name in __all__ else ():
         if hasattr(module := import_module(f"pith.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'pith' has no attribute {name!r}")

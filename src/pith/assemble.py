@@ -83,8 +83,8 @@ FEATURES = {
     "subagents": "extend.subagents",
     "worktree": "extend.worktree",
     "mcp": "extend.mcp",
-    "shell_hooks": "extend.shell_hooks",
-    "claude_hooks": "extend.claude_hooks",
+    "shell_hooks": "extend.hooks.shell",
+    "claude_hooks": "extend.hooks.claude",
     "plugins": "extend.plugins",
     "toolset": "extend.toolset",
     # Last, since they must see every result and every tool

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, overload
 
-from pith.answers import TypedOutcome, run_typed
 from pith.core.agent import Agent
 from pith.core.events import Notice, Outcome
 from pith.core.journal import Journal
 from pith.core.messages import Reply, Usage, UserMessage
 from pith.core.model import Model, ModelError, Request
 from pith.settings import Settings
+from pith.typed_answers import TypedOutcome, run_typed
 from pith.workspace.place import Workspace
 
 T = TypeVar("T")

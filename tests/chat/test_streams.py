@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith import Call, ModelError, Reply, events
-from pith.models.chat_stream import ReplyBuilder
+from pith.models.formats.chat_stream import ReplyBuilder
 from pith.models.sse import Decoder
 from pith.testing import call
 from support import cases

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from pith import Reply
 from pith.core.events import ReasoningDelta, TextDelta
-from pith.models import inline_thinking, transport
+from pith.models import transport
+from pith.models.formats import inline_thinking
 from pith.models.transport.web import Web
 from pith.testing import call
 from support.harness import need, wait_for

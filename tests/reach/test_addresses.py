@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith import ToolError
+from pith.common.addresses import scope
 from pith.tools.web.hosts import host_of, parse_url
-from pith.workspace.addresses import scope
 
 SCOPES = {
     "public": "example.com localhost.example.com 127.0.0.1.example.com 8.8.8.8 172.32.0.1 2606:4700::1 ::ffff:8.8.8.8",

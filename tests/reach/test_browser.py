@@ -10,11 +10,11 @@ from importlib.util import find_spec
 
 import pytest
 
+from pith.common.addresses import scope
 from pith.testing import call
 from pith.tools import browser as tool
 from pith.tools.browser import aria
 from pith.tools.web import hosts
-from pith.workspace.addresses import scope
 from support.harness import need, wait_for
 from support.sites import User
 

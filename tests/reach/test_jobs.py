@@ -7,8 +7,8 @@ import pytest
 
 from pith.core.filter import Filter
 from pith.testing import call
-from pith.tools import job as job_module
 from pith.tools import jobs
+from pith.tools.jobs import job as job_module
 from support.harness import wait_for
 from support.sites import User
 

@@ -7,7 +7,8 @@ import pytest
 
 from pith import ToolError
 from pith.testing import call
-from pith.tools.terminal import added, key_name
+from pith.tools.terminal.keys import key_name
+from pith.tools.terminal.screens import added
 from pith.workspace.sandbox import available
 from support.harness import need, wait_for
 from support.sites import User

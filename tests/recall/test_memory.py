@@ -9,7 +9,7 @@ import pytest
 
 from pith import CommandError, ModelError, Refusal, Reply
 from pith.recall.memory import notebook_of
-from pith.recall.notebook import ARCHIVE, MEMORY, PENDING, Notebook, entries
+from pith.recall.memory.notebook import ARCHIVE, MEMORY, PENDING, Notebook, entries
 from pith.testing import call
 from pith.workspace import atomic
 from support.narrow import NarrowModel
@@ -146,7 +146,7 @@ def test_what_others_write_during_a_merge_is_kept(noted, slash):
 
 def test_processes_that_write_at_once_lose_no_note(tmp_path):
     program = (
-        "import sys, pathlib; from pith.recall.notebook import Notebook\n"
+        "import sys, pathlib; from pith.recall.memory.notebook import Notebook\n"
         "for n in range(40): Notebook(pathlib.Path(sys.argv[1])).add(f'{sys.argv[2]} {n}')"
     )
     writers = [subprocess.Popen([sys.executable, "-c", program, tmp_path / "m", name]) for name in "abc"]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pith.recall import tokens
+from pith.common import tokens
 from pith.testing import call
 
 SAMPLES = {

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pith.recall import passages
+from pith.recall.search import passages
 from pith.testing import call, together
 
 FILLER = {f"notes/{n}.md": f"# Note {n}\n\nThe weekly meeting covered the usual budget items.\n" for n in range(12)}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import pith
 from pith.core.filter import Filter
 from pith.guard.secrets.masking import Masker
-from pith.guard.secrets.secret_shapes import MASK, is_secret
+from pith.guard.secrets.shapes import MASK, is_secret
 
 NOISE = base64.b64encode(random.Random(1).randbytes(600)).decode()
 PLAIN = re.sub(r"\W", "", NOISE)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from pith import events
-from pith.guard.secrets.secret_shapes import MASK
+from pith.guard.secrets.shapes import MASK
 from pith.testing import call
 
 PASSWORD, PHRASE = "madeUp-7hT2pX9vKq41", "open sesame right now"

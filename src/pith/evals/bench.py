@@ -14,12 +14,12 @@ from platformdirs import user_cache_path
 
 from pith.assemble import FEATURES, create_agent
 from pith.coding_agent import CodingAgent
+from pith.common.escapes import plain
 from pith.core.model import Model
 from pith.evals.task import Job
 from pith.testing import ScriptedModel
 from pith.workspace.folders import Folders, private_folder
-from pith.workspace.listing import Patterns
-from pith.workspace.spill import plain
+from pith.workspace.patterns import Patterns
 
 LARGEST_GRADED_FILE = 8 << 20
 KEPT_OUTPUT = 200_000

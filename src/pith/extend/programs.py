@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import cast
 
 from pith.coding_agent import CodingAgent
-from pith.workspace.spill import plain
+from pith.common.escapes import plain
 
 STDERR_KEPT = 8000  # bytes, at the end
 FASTEST_OUTPUT = 16 << 20  # bytes a second

@@ -10,7 +10,7 @@ from pith.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.core.messages import Call, Result
 from pith.fit.touched import Touched
-from pith.workspace.listing import glob_matcher
+from pith.workspace.patterns import glob_matcher
 
 SECONDS = 60
 NOT_RUNNABLE = (126, 127)

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import aclosing
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from pith.coding_agent import CodingAgent
-from pith.core.events import Notice, Outcome, ReasoningDelta, Restarted, TextDelta
+from pith.core.events import Notice, Outcome
 from pith.core.messages import Reply, UserMessage
-from pith.core.model import Model, Request, Stream
-from pith.fit import repetition, sizes
-
-REPEATED_IN_A_STREAM = 1500  # characters. A table or a banner may repeat for a while, and then go on.
-REPEATED_AT_THE_END = 400
+from pith.core.model import Request
+from pith.fit.repetition import CuttingRepetition
 
 
 class Fault(NamedTuple):
@@ -55,7 +49,7 @@ UNKNOWN_TOOL = Fault(
 
 def setup(agent: CodingAgent) -> None:
     monitor = Monitor(agent)
-    agent.wrap_model(lambda model: CuttingRepetition(model, monitor))
+    agent.wrap_model(lambda model: CuttingRepetition(model, monitor.note_a_cut))
     agent.on("turn_start")(monitor.begin_turn)
     agent.on("after_reply")(monitor.look)
     agent.on("before_request")(monitor.before_a_step)
@@ -65,13 +59,16 @@ def setup(agent: CodingAgent) -> None:
 class Monitor:
     def __init__(self, agent: CodingAgent) -> None:
         self.agent = agent
-        self.was_cut: Reply | None = None
+        self._cut: Reply | None = None
         self._fault: Fault | None = None
         self._strikes: Counter[Fault] = Counter()  # since the last sound call
 
     def begin_turn(self, _: UserMessage) -> None:
         self._fault = None
         self._strikes.clear()
+
+    def note_a_cut(self, reply: Reply) -> None:
+        self._cut = reply
 
     def look(self, reply: Reply) -> None:
         self._fault = self._fault_of(reply)
@@ -98,7 +95,7 @@ class Monitor:
             return None if any(call.name in self.agent.tools for call in reply.calls) else UNKNOWN_TOOL
         if reply.stop == "refusal":
             return None
-        if self.was_cut and (reply.text, reply.reasoning) == (self.was_cut.text, self.was_cut.reasoning):
+        if self._cut and (reply.text, reply.reasoning) == (self._cut.text, self._cut.reasoning):
             return REPEATING
         if not reply.text.strip():
             return EMPTY
@@ -121,45 +118,3 @@ class Monitor:
         self.agent.emit(Notice("quality", f"The model {fault.what} after two corrections.", "warning"))
         self.agent.stop("stopped", f"Stopped: the model {fault.what}, and two corrections did not help.", final=False)
         return None
-
-
-class CuttingRepetition:
-    """Left alone, such a reply runs on until the window is full."""
-
-    def __init__(self, inner: Model, monitor: Monitor) -> None:
-        self.inner, self.info, self.monitor = inner, inner.info, monitor
-
-    async def stream(self, request: Request) -> Stream:
-        said: dict[type, list[str]] = {TextDelta: [], ReasoningDelta: []}
-        tail, kind, unchecked, reply = "", None, 0, None
-        async with aclosing(self.inner.stream(request)) as items:
-            async for item in items:
-                if isinstance(item, Reply):
-                    reply = item
-                    continue
-                yield item
-                if isinstance(item, Restarted):
-                    said, tail = {TextDelta: [], ReasoningDelta: []}, ""
-                elif isinstance(item, TextDelta | ReasoningDelta):
-                    said[type(item)].append(item.text)
-                    tail, kind = (tail if kind is type(item) else "") + item.text, type(item)
-                    if (unchecked := unchecked + len(item.text)) >= 200:
-                        tail, unchecked = tail[-repetition.LOOKED_AT :], 0
-                        if repetition.trimmed(tail, REPEATED_IN_A_STREAM):
-                            reply = self._so_far(request, "".join(said[TextDelta]), "".join(said[ReasoningDelta]))
-                            break
-        if reply is None:
-            return
-        # History keeps one round only, or the model would take the pattern up again.
-        text = None if reply.calls else repetition.trimmed(reply.text, REPEATED_AT_THE_END)
-        thought = None if reply.calls or reply.text else repetition.trimmed(reply.reasoning, REPEATED_AT_THE_END)
-        if text or thought:
-            reply = self.monitor.was_cut = replace(reply, text=text or "", reasoning=thought or reply.reasoning)
-            yield Restarted()
-            if text:
-                yield TextDelta(text)
-        yield reply
-
-    def _so_far(self, request: Request, text: str, reasoning: str) -> Reply:
-        usage = sizes.usage_of_cut(self.info, request, sizes.tokens(text + reasoning))
-        return Reply(text, reasoning, usage=usage, model=self.info.name)

@@ -9,7 +9,7 @@ from pith.coding_agent import CodingAgent
 from pith.core.hooks import Refusal
 from pith.core.tools import Action
 from pith.guard.named_paths import named_paths
-from pith.workspace.listing import Patterns
+from pith.workspace.patterns import Patterns
 from pith.workspace.text import NotText, read_text
 
 NAME = ".pithignore"

@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from pith.core.events import Event, Notice
 from pith.core.model import ModelError, ModelInfo
 from pith.models import providers
+from pith.models.formats.wire import WireModel
 from pith.models.http import Endpoint, is_local
 from pith.models.probe import Probe
 from pith.models.providers import Provider
 from pith.models.retry import LONGEST_LOADING
-from pith.models.wire import WireModel
 from pith.settings import Settings
 
 _FORMATS = {
@@ -57,7 +57,7 @@ def served(server: Probe, name: str, key: Key, settings: Settings) -> WireModel:
 def wire(api: str, url: str, key: Key, info: ModelInfo, settings: Settings) -> WireModel:
     silence = settings.silence_timeout or (None if info.local else 900)
     module, name = _FORMATS[api]
-    model: WireModel = getattr(import_module(f"pith.models.{module}"), name)(
+    model: WireModel = getattr(import_module(f"pith.models.formats.{module}"), name)(
         Endpoint(url, key.headers(api), key.variable, silence), info
     )
     return model

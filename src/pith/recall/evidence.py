@@ -9,10 +9,10 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common.trail import Trail
 from pith.core.events import Notice, Outcome
 from pith.core.messages import Result, Value
 from pith.core.tools import Effects, ToolError
-from pith.recall.trail import Trail
 from pith.workspace import lines
 from pith.workspace.text import LARGEST_FILE, NotText, read_text
 

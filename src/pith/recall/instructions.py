@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.common import tokens
+from pith.common.trail import Trail
 from pith.core.events import Notice
 from pith.core.messages import Call, Result, UserMessage, Value
 from pith.core.model import Request
 from pith.core.tools import Action
-from pith.recall import project, tokens
-from pith.recall.trail import Trail
+from pith.recall import project
 from pith.workspace.text import NotText, read_text
 
 NAMES = ("AGENTS.md", "CLAUDE.md")

@@ -9,10 +9,11 @@ from collections import Counter
 import msgspec
 
 from pith.coding_agent import CodingAgent, CommandError
+from pith.common import tokens
 from pith.core.events import Event, Replied
 from pith.core.messages import Reply, Result
 from pith.core.model import Model, Request, Stream
-from pith.recall import opening, tokens
+from pith.recall.compaction import opening
 
 _PICTURE = re.compile(r'(?<=[",])[A-Za-z0-9+/]{2000,}={0,2}(?=")')
 

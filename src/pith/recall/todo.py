@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common.trail import Trail
 from pith.core.events import Event, State, TurnStarted
 from pith.core.messages import Call, Value
 from pith.core.tools import Effects, ToolError
-from pith.recall.trail import Trail
 
 KIND = "todo.list"
 MOST_ITEMS = 50

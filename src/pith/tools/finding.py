@@ -10,8 +10,9 @@ from pathlib import Path
 
 from pith.coding_agent import CodingAgent
 from pith.core.tools import Effects, ToolError
-from pith.tools.reading import missing
+from pith.tools.files.reading import missing
 from pith.workspace import listing
+from pith.workspace.patterns import glob_matcher
 from pith.workspace.place import Workspace
 
 MOST_FILES = 200
@@ -84,7 +85,7 @@ async def _candidates(workspace: Workspace, start: Path, pattern: str | None) ->
         if not start.is_file():
             raise ToolError(f"{workspace.show(start)} is not a regular file.")
         return [str(start)]
-    wanted = listing.glob_matcher(pattern) if pattern else None
+    wanted = glob_matcher(pattern) if pattern else None
     # `src/*.py` may be meant from the shell's directory even when the path is `src`.
     bases = {len(os.path.join(base, "")) for base in (start, workspace.shell.cwd) if start.is_relative_to(base)}
     found = []

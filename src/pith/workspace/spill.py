@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pith.common.escapes import ESCAPES, plain
 from pith.core.filter import Filter
 from pith.workspace import atomic
 from pith.workspace.folders import private_folder
 
 LARGEST_SPILL = 4_000_000  # characters
 KEPT_DAYS = 14
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|[()][0-9A-B])")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-
-
-def plain(text: str) -> str:
-    """Text as a terminal would leave it: no colours, and only the last state of a progress bar."""
-    text = _CONTROL.sub("", _ESCAPES.sub("", text))
-    if "\r" in text:
-        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    return text
 
 
 class Capture:
@@ -39,7 +29,7 @@ class Capture:
     def add(self, text: str) -> None:
         self._size += len(text)
         # Colours go first: `grep --color` puts them in the middle of a secret.
-        self._unfiltered = _ESCAPES.sub("", self._unfiltered + text)
+        self._unfiltered = ESCAPES.sub("", self._unfiltered + text)
         if self._size > LARGEST_SPILL:  # from here on, only the end is of use
             self._unfiltered = self._unfiltered[-self._limit - 16_384 :]
             return

@@ -9,8 +9,9 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pith.coding_agent import CodingAgent
+from pith.common import midcall
 from pith.core.tools import Action, Effects, Output, running_call
-from pith.workspace import atomic, git, midcall, worktrees
+from pith.workspace import atomic, git, worktrees
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from pith.core.messages import Call, Result
 from pith.core.tools import Action
 from pith.guard.named_paths import named_paths
 from pith.guard.secrets.masking import Masker
-from pith.guard.secrets.secret_shapes import MASK, is_ordinary
-from pith.guard.secrets.secret_sources import Sources
+from pith.guard.secrets.shapes import MASK, is_ordinary
+from pith.guard.secrets.sources import Sources
 from pith.workspace.text import LARGEST_FILE
 
 PROVIDERS = (

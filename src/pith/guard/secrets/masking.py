@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
-from pith.guard.secrets import secret_shapes as shapes
-from pith.guard.secrets.secret_shapes import MASK, Span
+from pith.guard.secrets import shapes
+from pith.guard.secrets.shapes import MASK, Span
 from pith.workspace.folders import private_folder
 
 SHORTEST = 6

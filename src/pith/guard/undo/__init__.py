@@ -14,7 +14,7 @@ from pith.core.messages import Result, UserMessage
 from pith.core.tools import Action
 
 if TYPE_CHECKING:
-    from pith.guard.undo.undo_recorder import Recorder
+    from pith.guard.undo.recorder import Recorder
 
 _recorders: dict[CodingAgent, Recorder] = {}  # until the session ends, so that its sub-agents find it
 
@@ -30,7 +30,7 @@ def setup(agent: CodingAgent) -> None:
 
 
 def _recorder(owner: CodingAgent) -> Recorder:
-    from pith.guard.undo.undo_recorder import Recorder
+    from pith.guard.undo.recorder import Recorder
 
     return _recorders.get(owner) or _recorders.setdefault(owner, Recorder(owner))
 
@@ -85,7 +85,7 @@ def _follow_the_session(agent: CodingAgent) -> None:
         if agent in _recorders:
             _recorders[agent].end_turn()  # after a failed save, the last one was not told of its end
         if "undo.turn" in marks():
-            from pith.guard.undo.undo_commands import tell_of_moves
+            from pith.guard.undo.commands import tell_of_moves
 
             tell_of_moves(agent)
 
@@ -99,27 +99,27 @@ def _add_commands(agent: CodingAgent) -> None:
     @agent.command("/undo")
     async def undo(words: str) -> str:
         """Take back the last turn's changes to files, those of commands too."""
-        from pith.guard.undo.undo_commands import step
+        from pith.guard.undo.commands import step
 
         return await step(agent, "undo", words)
 
     @agent.command("/redo")
     async def redo(words: str) -> str:
         """Bring back what /undo took."""
-        from pith.guard.undo.undo_commands import step
+        from pith.guard.undo.commands import step
 
         return await step(agent, "redo", words)
 
     @agent.command("/rewind")
     async def rewind(words: str) -> str:
         """Go back to before a turn: /rewind [NUMBER] [both|files|conversation]"""
-        from pith.guard.undo.undo_commands import rewind
+        from pith.guard.undo.commands import rewind
 
         return await rewind(agent, words.split())
 
     @agent.command("/diff")
     def diff(_: str) -> str:
         """Show what this session has changed."""
-        from pith.guard.undo.undo_commands import diff
+        from pith.guard.undo.commands import diff
 
         return diff(agent)

@@ -20,10 +20,10 @@ from pith.core.events import Event, Notice
 from pith.core.messages import Json, Value
 from pith.core.model import ModelError
 from pith.models import stored
+from pith.models.formats.wire import digest
 from pith.models.http import fetch
 from pith.models.local import gguf, machine, programs, sizing
 from pith.models.local.library import Pulled
-from pith.models.wire import digest
 from pith.workspace import atomic
 from pith.workspace.folders import private_folder
 

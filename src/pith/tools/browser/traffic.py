@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.common.addresses import literal
 from pith.core.messages import Call
 from pith.core.tools import ToolError
 from pith.tools.web.hosts import Gate, HostRefused, host_of, parse_url, port_of
-from pith.workspace.addresses import literal
 
 if TYPE_CHECKING:
     from httpx2 import URL

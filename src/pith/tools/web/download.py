@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING, NamedTuple
 
+from pith.common.addresses import scope
 from pith.core.messages import Call
 from pith.core.tools import ToolError
 from pith.tools.web.hosts import Gate, UnknownHost, host_of, parse_url
-from pith.workspace.addresses import scope
 
 if TYPE_CHECKING:
     from http.cookiejar import CookieJar

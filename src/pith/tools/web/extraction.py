@@ -12,8 +12,8 @@ import re
 import sys
 from contextlib import suppress
 
+from pith.common.escapes import plain
 from pith.core.tools import ToolError
-from pith.workspace.spill import plain
 
 SECONDS = 30.0
 _DECLARED = re.compile(rb"""(?i)<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?\s*([\w:-]+)""")

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common import midcall
+from pith.common.addresses import literal, scope
 from pith.core.messages import Call
 from pith.core.tools import Action, Effects, ToolError
-from pith.workspace import midcall
-from pith.workspace.addresses import literal, scope
 
 if TYPE_CHECKING:
     from httpx2 import URL

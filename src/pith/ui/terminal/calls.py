@@ -7,13 +7,13 @@ from collections import deque
 
 from rich.text import Text
 
+from pith.common.escapes import plain
 from pith.core import events
 from pith.core.messages import Call, Result
 from pith.ui import own_command
 from pith.ui.lines import count, headline, is_routine, one_line, subject
 from pith.ui.terminal import diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, seconds, wrap
-from pith.workspace.spill import plain
 
 LIVE_LINES = 5
 LINES_AFTER_SUCCESS, LINES_AFTER_FAILURE, LINES_OF_OWN_COMMAND = 3, 6, 200

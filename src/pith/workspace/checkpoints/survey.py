@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.workspace import git
-from pith.workspace.listing import NEVER_LISTED, Patterns
+from pith.workspace.listing import NEVER_LISTED
+from pith.workspace.patterns import Patterns
 
 Stamp = tuple[int, int, int, int, int]
 stamp_of = attrgetter("st_ctime_ns", "st_size", "st_mode", "st_mtime_ns", "st_ino")

@@ -1,0 +1,1 @@
+"""What several features share, and that has nothing to do with the machine."""

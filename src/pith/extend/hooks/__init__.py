@@ -1,0 +1,1 @@
+"""Hooks that are programs: pith's own `[[hooks]]`, and those written for Claude Code."""

@@ -1,0 +1,1 @@
+"""One module for each wire format. Start reading at wire.py."""

@@ -1,0 +1,189 @@
+"""What the wire formats share: send a body, build the reply, and do without what a server turns down."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import aclosing, suppress
+from hashlib import blake2b
+from typing import ClassVar, Protocol
+
+from msgspec.structs import replace
+
+from pith.core.events import Event, Notice
+from pith.core.messages import Json, Message, Reply, Result, UserMessage
+from pith.core.model import ModelError, ModelInfo, Request, Stream
+from pith.models.errors import Rejected, UnknownModel
+from pith.models.formats import inline_thinking
+from pith.models.http import Endpoint
+from pith.models.providers import PROVIDERS, UNKNOWN, Provider
+
+_ESSENTIAL = {"model", "messages", "input", "system", "instructions", "stream", "tools", "store"}
+_STALE = re.compile(
+    r"different conversation|cannot be modified|invalid.{0,12}signature|encrypted.content|type 'reasoning'",
+    re.IGNORECASE,
+)
+_BLIND = re.compile(r"\bimages?\b|image_url|input_image|multi-?modal", re.IGNORECASE)
+# Reasoning models fix their own sampling.
+_FIXED_SAMPLING = re.compile(r"gpt-[5-9]|o\d(-|$)|kimi-k")
+
+
+class Builder(Protocol):
+    """Turns one response's JSON objects into events, and then a reply. No I/O."""
+
+    def feed(self, chunk: Json) -> Iterator[Event]: ...
+
+    def ended(self) -> bool: ...
+
+    def reply(self, model: str) -> Reply: ...
+
+
+class WireModel(ABC):
+    format: ClassVar[str]  # as in --api, and the key of its part of `Reply.native`
+    path: ClassVar[str]
+    builder: ClassVar[Callable[[], Builder]]
+
+    def __init__(self, endpoint: Endpoint, info: ModelInfo) -> None:
+        self.endpoint, self.info = endpoint, info
+        self._refused_fields: set[str] = set()
+        self._refused_images: set[str] = set()
+        self._stale: list[Json] = []  # native parts that the server no longer honours
+
+    @abstractmethod
+    def body(self, request: Request) -> Json: ...
+
+    @property
+    def provider(self) -> Provider:
+        return PROVIDERS.get(self.info.server, UNKNOWN)
+
+    async def stream(self, request: Request) -> Stream:
+        try:
+            await self.prepare()
+            while True:
+                request = replace(request, messages=tuple(map(self._viewable, request.messages)))
+                body = {key: value for key, value in self.body(request).items() if key not in self._refused_fields}
+                began = False
+                try:
+                    async with aclosing(self._exchange(body)) as items:
+                        async for item in items:
+                            began = True
+                            yield item
+                    return
+                except Rejected as error:
+                    if began or not (change := self._give_way(error.said, body, request)):
+                        raise
+                yield Notice("models", change)
+        except UnknownModel as error:
+            with suppress(ModelError):
+                if names := await self.names():
+                    error.args = (f"{error} It has: {', '.join(names[:12])}.",)
+            raise
+
+    async def prepare(self) -> None:
+        if not self.info.name:
+            if len(names := await self.names()) != 1:
+                raise ModelError(f"Choose a model with --model. The server has: {', '.join(names[:12]) or 'none'}.")
+            self.info.name = names[0]
+
+    async def names(self) -> list[str]:
+        listing = await self.endpoint.get("/models")
+        models = listing.get("data") or listing.get("models") if isinstance(listing, dict) else None
+        return [str(m.get("id") or m.get("name")) for m in models or [] if isinstance(m, dict)]
+
+    async def aclose(self) -> None:
+        await self.endpoint.aclose()
+
+    def chunks(self, body: Json, ended: Callable[[], bool]) -> AsyncGenerator[Json, None]:
+        return self.endpoint.post(self.path, body, ended)
+
+    def sampling(self, request: Request) -> Json:
+        provider = self.provider
+        fixed = ("temperature", "top_p") if provider.url and _FIXED_SAMPLING.match(self.info.name) else ()
+        wanted = {key: value for key, value in request.sampling.items() if key not in (*provider.rejects, *fixed)}
+        return {provider.renames.get(key, key): value for key, value in wanted.items()}
+
+    def native(self, reply: Reply) -> Json:
+        """What this model asked to be sent back. Another model's signatures would be refused."""
+        part: Json = reply.native.get(self.format, {})
+        ours = reply.model == self.info.name and part.get("server", "") == self.info.server
+        return part if ours and part not in self._stale else {}
+
+    def call_id(self, call_id: str) -> str:
+        """An id from another provider, in a shape that this one takes."""
+        return call_id if re.fullmatch(self.provider.call_id, call_id, re.ASCII) else digest(call_id)
+
+    async def _exchange(self, body: Json) -> Stream:
+        builder, splitter = type(self).builder(), inline_thinking.Splitter()
+        try:
+            async with aclosing(self.chunks(body, builder.ended)) as chunks:
+                async for chunk in chunks:
+                    for event in builder.feed(chunk):
+                        for part in splitter.feed(event):
+                            yield part
+            reply = inline_thinking.split(builder.reply(self.info.name))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ModelError(f"The server's reply is not in {self.format} form ({error!r}). Check --api.") from None
+        for part in splitter.close():
+            yield part
+        if self.info.server and self.format in reply.native:
+            reply.native[self.format]["server"] = self.info.server
+        yield reply
+
+    def _give_way(self, said: str, body: Json, request: Request) -> str | None:
+        """Leave out what the server complained of, from now on. Says what changed, if anything could."""
+        signed = [part for m in request.messages if isinstance(m, Reply) and (part := self.native(m))]
+        if signed and _STALE.search(said):
+            self._stale += signed
+            return "The history has changed, so the model's earlier reasoning is no longer sent back."
+        images = {image.base64 for m in request.messages if not isinstance(m, Reply) for image in m.images}
+        if images and _BLIND.search(said):
+            self._refused_images |= images
+            self.info.vision = self.info.vision or False
+            return f"Going on without the images, as the server said: {said}."
+        for field in self.optional(body):
+            if field not in self._refused_fields and _names(field, said):
+                self._refused_fields.add(field)
+                return f"Going on without `{field}`, as the server said: {said}."
+        return None
+
+    def optional(self, body: Json) -> list[str]:
+        """The fields that a request can do without."""
+        return [field for field in body if field not in _ESSENTIAL]
+
+    def _viewable(self, message: Message) -> Message:
+        if isinstance(message, Reply) or not message.images:
+            return message
+        kept = tuple(
+            i for i in message.images if self.info.vision is not False and i.base64 not in self._refused_images
+        )
+        if len(kept) == len(message.images):
+            return message
+        return replace(message, text=f"{message.text}\n[An image is left out: this model cannot see it.]", images=kept)
+
+
+def by_turns(messages: Sequence[Message]) -> list[Message]:
+    """Strict templates want user and assistant to alternate, which an interrupted turn breaks."""
+    turns: list[Message] = []
+    for message in messages:
+        previous = turns[-1] if turns else None
+        if isinstance(message, UserMessage) and isinstance(previous, UserMessage):
+            turns[-1] = UserMessage(f"{previous.text}\n\n{message.text}", previous.images + message.images)
+        elif isinstance(message, UserMessage) and isinstance(previous, Result):
+            turns += [Reply("(stopped)"), message]
+        else:
+            turns.append(message)
+    return turns
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=5).hexdigest()[:9]
+
+
+def _names(field: str, said: str) -> bool:
+    """A field's name that is also a plain word counts only when it is quoted, or leads the complaint."""
+    if field in ("think", "thinking"):
+        return bool(re.search(r"\bthink(ing)?\b", said, re.IGNORECASE))
+    if "_" in field or field == "temperature":
+        return bool(re.search(rf"\b{re.escape(field)}\b", said, re.IGNORECASE))
+    return bool(re.search(rf"(^|['\"`]){re.escape(field)}['\"`.:]", said))
