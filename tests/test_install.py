@@ -99,3 +99,11 @@ def test_each_installer_and_python_as_an_ordinary_user(wheel, place, server, ins
         verb = ["tool", "install", "--link-mode", "copy"] if installer == "uv" else ["install"]
         run(tools[installer], *verb, "--python", python, wanted, env=environment)
     does_its_main_job(place / "bin/pith", place, server, NOBODY if os.getuid() == 0 else None)
+
+    if source == "wheel":  # a missing extra names a command, which works for this kind of installation
+        Folder(place / "gaia").put({"metadata.parquet": b""})
+        ask = [place / "bin/pith", "eval", "gaia", "--data", place / "gaia", "--agent", "null"]
+        command = subprocess.run(ask, cwd=place, capture_output=True, text=True).stderr.split("Add it with: ")[1]
+        path = f"{Path(sys.executable).parent}:{environment['PATH']}"
+        run("sh", "-c", command, env=environment | {"PATH": path})
+        assert "needs pyarrow" not in subprocess.run(ask, cwd=place, capture_output=True, text=True).stderr

@@ -18,8 +18,10 @@ from pith.core.model import Model, ModelInfo
 from pith.extend import plugins, worktree
 from pith.guard.trust import decide as decide_trust
 from pith.models.connect import connect
+from pith.settings import LARGEST_SMALL_MODEL
 from pith.workspace import sessions
 from pith.workspace.folders import Folders
+from pith.workspace.lean_journal import LeanJournal
 from pith.workspace.place import Workspace
 
 # Each is a module with `setup(agent)`, like any plug-in; `features.NAME = false` leaves it out.
@@ -91,7 +93,6 @@ FEATURES = {
     "truncate": "tools.truncate",
     "gateway": "tools.gateway",
 }
-LARGEST_SMALL_MODEL = 40e9
 
 
 def create_agent(
@@ -136,7 +137,7 @@ def create_agent(
         # `-m provider/x` alone beats an address or a key in the settings.
         apart = None if {"base_url", "api_key"} & flags.keys() else flags.get("model")
         model = connect(config.resolve(given), variables, workspace.folders, on_event, on_setup, name=apart)
-    journal = Journal(_session(workspace, resume, given.get("worktree")))
+    journal = LeanJournal(_session(workspace, resume, given.get("worktree")))
     agent = assembler.build(model, journal, worktree.enter(workspace, given.get("worktree"), journal))
     agent.answerer = on_question
     agent.listeners += [on_event] if on_event else []
@@ -185,7 +186,7 @@ class Assembler:
         assembler = Assembler(given, self.variables, self.folders, self.trusted)
         assembler.shared = self.shared
         own = parent.journal.path
-        journal = Journal(own and own.with_suffix("") / f"{Journal().id}.jsonl")
+        journal = LeanJournal(own and own.with_suffix("") / f"{Journal().id}.jsonl")
         workspace = Workspace(root or parent.workspace.root, parent.workspace.folders, parent.workspace.origin)
         child = assembler.build(self.connect(model) if model else parent.bare_model, journal, workspace)
         child.parent, child.filter = parent, parent.filter

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, overload
 
 from pith.core.agent import Agent
-from pith.core.events import Notice, Outcome
+from pith.core.events import Event, Notice, Outcome
 from pith.core.journal import Journal
 from pith.core.messages import Reply, Usage, UserMessage
 from pith.core.model import Model, ModelError, Request
@@ -143,6 +143,26 @@ class CodingAgent(Agent):
         """`run_async`, for a program that has no event loop."""
         self._runner = self._runner or asyncio.Runner()  # one loop for all turns, since connections outlive them
         return self._runner.run(self.run_async(task, answer=answer))
+
+    async def stream(self, task: str | UserMessage) -> AsyncGenerator[Event, None]:
+        """Work on a task, yielding its events. The last is TurnEnded; leaving early interrupts."""
+        queue: asyncio.Queue[Event | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def listen(event: Event | None) -> None:  # plain tools emit from their threads
+            loop.call_soon_threadsafe(queue.put_nowait, event)
+
+        self.listeners.append(listen)
+        turn = asyncio.create_task(self.run_async(task))
+        turn.add_done_callback(lambda _: listen(None))
+        try:
+            while event := await queue.get():
+                yield event
+            await turn
+        finally:
+            turn.cancel()
+            await asyncio.wait([turn])
+            self.listeners.remove(listen)
 
     async def aclose(self) -> None:
         await super().aclose()

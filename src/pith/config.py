@@ -15,7 +15,11 @@ from pith.core.messages import Json
 from pith.settings import Section, Settings
 from pith.workspace.text import NotText, read_text
 
+# A project's own files, which count only once it is trusted.
 PROJECT_CONFIG = ".pith/config.toml"
+PROJECT_PLUGINS = ".pith/plugins"
+PROJECT_SERVERS = ".mcp.json"
+CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _VARIABLES = {f"PITH_{key.upper()}": key for key in Settings.__struct_fields__}
 # What a project's .env could use to choose the server, or who pays for it.
 _PROVIDER_VARIABLE = re.compile(

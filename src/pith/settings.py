@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from pith.core.hooks import Seam
+from pith.core.model import Request
 
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0)]
+LARGEST_SMALL_MODEL = 40e9  # parameters
 
 
 class Section(Struct, forbid_unknown_fields=True, kw_only=True):
@@ -209,3 +212,6 @@ class Settings(Section):
     """Switches features on or off by name, such as `features.gateway = false`."""
     profiles: dict[Literal["small", "large"], dict[str, Any]] = {}
     """Changes to a profile's defaults, such as `profiles.small.output_limit = 8000`."""
+
+    def applied_to(self, request: Request) -> Request:
+        return replace(request, think=self.think, max_output=self.max_output, sampling=self.sampling)

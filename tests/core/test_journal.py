@@ -9,6 +9,7 @@ from pith import JournalError, Reply, Result
 from pith.core.context import Context
 from pith.core.journal import Journal
 from pith.testing import call, together
+from pith.workspace.lean_journal import LeanJournal
 
 
 @pytest.fixture
@@ -107,7 +108,7 @@ def test_a_session_in_format_1_opens_whole(recorded, trial):
 
 
 def test_a_large_record_is_read_back_from_disk_before_and_after_closing(tmp_path):
-    journal = Journal(tmp_path / "a.jsonl")
+    journal = LeanJournal(tmp_path / "a.jsonl")
     texts = ["é" * 5000, "short", '"}\n' * 300]
     for text in texts:
         journal.append("x.text", text)

@@ -7,19 +7,20 @@ from pith.testing import ScriptedModel
 from pith.ui import cli
 
 
-def test_an_interrupted_start_still_gives_the_next_turn_its_prompt():
-    agent = Agent(model := ScriptedModel("done"))
-    agent.instructions.append("Be brief.")
+def test_an_interrupted_start_still_gives_the_next_turn_its_prompt_and_the_hooks_that_it_missed():
+    agent = Agent(model := ScriptedModel("done", "done"))
 
     @agent.on("session_start")
     async def interrupted():
         asyncio.current_task().cancel()
         await asyncio.sleep(0)
 
+    agent.on("session_start")(lambda: agent.instructions.append("Be brief."))
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(agent.run_async("one"))
     asyncio.run(agent.run_async("two"))
-    assert model.requests[0].system == "Be brief."
+    asyncio.run(agent.run_async("three"))
+    assert model.requests[0].system == "Be brief." and agent.instructions == ["Be brief."]
 
 
 def test_a_deleted_working_directory_is_named(work, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 import os
 
+from pith.common import installing
 from pith.testing import call
 from support import lookalikes
 from support.server import failure
@@ -28,7 +29,7 @@ def test_each_fault_comes_with_its_cure(cli, server, home, work, monkeypatch):
     assert done.returncode == 1 and work.files() == {}
     assert found["window"][0] == "warn" and "-c 32768" in found["window"][1]
     assert found["tool call"][0] == "FAIL" and "rather not" in found["tool call"][1]
-    assert found["git"][0] == "FAIL" and "Install ripgrep" in found["rg"][1]
+    assert found["git"][0] == "FAIL" and found["rg"][1].endswith(installing.package("ripgrep"))
 
 
 def test_bad_settings_a_bad_key_and_no_model(cli, server, state):

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from pith.common import installing
 from pith.common.addresses import scope
 from pith.testing import call
 from pith.tools import browser as tool
@@ -243,8 +244,8 @@ def test_a_missing_part_unlists_it_and_names_the_cure(trial, monkeypatch):
     monkeypatch.setattr(tool, "find_spec", lambda name: None)
     no_extra = trial(profile="large")
     no_extra.run(browser("open", url="localhost"))
-    assert "apt install chromium" in no_chromium.results[0].text
-    assert "[browser]" in no_extra.results[0].text
+    assert installing.package("chromium") in no_chromium.results[0].text
+    assert "install 'playwright>=" in no_extra.results[0].text
     assert "browser" not in [spec.name for t in (no_chromium, no_extra) for spec in t.model.requests[0].tools]
 
 

@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from pith import events
+from pith import config, events
 from pith.guard.secrets.shapes import MASK
+from pith.models import providers
 from pith.testing import call
 
 PASSWORD, PHRASE = "madeUp-7hT2pX9vKq41", "open sesame right now"
@@ -172,3 +173,13 @@ def test_secrets_in_the_settings_are_masked(trial, work):
     session = trial(mcp_servers=servers, api_key=PHRASE, features={"mcp": False})
     session.run(call("read", path="copy"))
     assert re.fullmatch(f"1\t{MASK}\n2\t{MASK}", session.results[0].text)
+
+
+@pytest.mark.parametrize("variable", [key for provider in providers.HOSTED for key in provider.keys])
+def test_each_providers_key_is_kept_from_commands_and_counts_in_a_projects_env(trial, work, monkeypatch, variable):
+    monkeypatch.setenv(variable, PASSWORD)
+    t = trial()
+    t.run(bash(f"echo ${{#{variable}}}"))
+    assert t.results[0].text.startswith("0\n")
+    work.put({".env": f"{variable}=x\n"})
+    assert config.project_variables(work.path) == {variable: "x"}

@@ -82,3 +82,15 @@ def test_the_spill_file_is_capped(trial, state):
     assert shown.startswith("first\n")
     assert shown.endswith("last\n[exit code 0]")
     assert sum(path.stat().st_size for path in state.path.glob("spill/*")) < 5_000_000
+
+
+def test_the_directory_follows_the_session_from_branch_to_branch(trial, work):
+    work.put({"a/here": "in a\n", "here": "at the top\n"})
+    t = trial()
+    t.run()
+    before = t.agent.journal.head
+    t.run(call("bash", command="cd a"))
+    after = t.agent.journal.head
+    for tip, found in ((before, "at the top"), (after, "in a")):
+        t.agent.branch(tip)
+        assert outputs(t, "cat here")[-1].startswith(found)

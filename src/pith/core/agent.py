@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from pith.core import events
 from pith.core.calls import close_open_calls, run_calls
 from pith.core.context import Prefix, with_note
-from pith.core.events import Event, Outcome
-from pith.core.hooks import Refusal
+from pith.core.events import Outcome
+from pith.core.hooks import Hook, Refusal
 from pith.core.journal import Journal, JournalError
 from pith.core.messages import Reply, UserMessage, new_id
 from pith.core.model import Model, ModelError, Request
@@ -26,6 +26,7 @@ class Agent(Session):
         self.instructions: list[str] = []  # the parts of the system prompt, read when a session begins
         self.busy = False
         self._started = False
+        self._start_hooks: Iterator[Hook] = iter(())
 
     async def _loop(self) -> None:
         while True:
@@ -48,7 +49,9 @@ class Agent(Session):
                 fate = "may have run" if result.status == "unknown" else "never started"
                 text = f"The last run ended at a {result.name} call, which {fate}. It is not repeated."
                 self.emit(events.Notice("resume", text, "warning"))
-            await self.hooks.collect("session_start")
+            self._start_hooks = iter(self.hooks.at["session_start"])
+        for hook in self._start_hooks:  # after an interrupt, those that were not reached
+            await self.hooks.call("session_start", hook)
         if not self.context.prefix:  # also after a start that was interrupted, or not saved
             listed = tuple(tool.spec for tool in self.tools.values() if tool.listed is not False)
             self.record("prefix", Prefix("\n\n".join(self.instructions), listed))
@@ -79,26 +82,6 @@ class Agent(Session):
         finally:
             outcome = await self._end_turn()
         return outcome
-
-    async def stream(self, task: str | UserMessage) -> AsyncGenerator[Event, None]:
-        """Work on a task, yielding its events. The last is TurnEnded; leaving early interrupts."""
-        queue: asyncio.Queue[Event | None] = asyncio.Queue()
-        loop = asyncio.get_running_loop()
-
-        def listen(event: Event | None) -> None:  # plain tools emit from their threads
-            loop.call_soon_threadsafe(queue.put_nowait, event)
-
-        self.listeners.append(listen)
-        turn = asyncio.create_task(self.run_async(task))
-        turn.add_done_callback(lambda _: listen(None))
-        try:
-            while event := await queue.get():
-                yield event
-            await turn
-        finally:
-            turn.cancel()
-            await asyncio.wait([turn])
-            self.listeners.remove(listen)
 
     async def aclose(self) -> None:
         try:

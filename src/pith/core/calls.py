@@ -25,33 +25,12 @@ POSSIBLY_DONE = "Interrupted after it started: it may have done all, part or non
 async def run_calls(session: Session, calls: Sequence[Call]) -> None:
     """Neighbouring read-only calls run together; any other runs alone, in the order given."""
     running: list[asyncio.Task[None]] = []
-
-    async def wait_unless_parallel(action: Action) -> None:
-        if not action.effects.read_only or action.effects.alone:
-            await asyncio.gather(*running)
-
     try:
         for call in calls:
-            if session.turn.status != "done":
-                break
-            try:
-                for seam in ("unwrap_call", "rewrite_call"):
-                    call = replace(await session.hooks.pipe(seam, call), id=call.id, cut=call.cut)
-                await wait_unless_parallel(action := _validate(session, call))
-                verdict = await _review(session, action)
-                for gate in ("ask_consent", "checkpoint"):
-                    if isinstance(verdict, Action):
-                        await wait_unless_parallel(verdict)
-                        answer = await session.hooks.gate(gate, _copy(verdict))
-                        verdict = answer if isinstance(answer, Refusal) else verdict
-            except ToolError as error:
-                await _finish(session, call, Result(call.id, call.name, str(error), "error"))
-                continue
-            if isinstance(verdict, Refusal):
-                await _refuse(session, call, verdict)
-            elif session.turn.status == "done":
-                running.append(asyncio.create_task(_run(session, verdict)))
-                await wait_unless_parallel(verdict)
+            action = await _admit(session, call, running) if session.turn.status == "done" else None
+            if action and session.turn.status == "done":  # a hook may have ended the turn
+                running.append(asyncio.create_task(_run(session, action)))
+                await _wait_unless_parallel(action, running)
         await asyncio.gather(*running)
     finally:
         for task in running:
@@ -71,6 +50,33 @@ def close_open_calls(session: Session) -> list[Result]:
         session.record("finished", results[-1])
         session.emit(CallFinished(call, results[-1]))
     return results
+
+
+async def _admit(session: Session, call: Call, running: list[asyncio.Task[None]]) -> Action | None:
+    """The phases before a call runs. A call that fails one gets its result here."""
+    try:
+        for seam in ("unwrap_call", "rewrite_call"):
+            call = replace(await session.hooks.pipe(seam, call), id=call.id, cut=call.cut)
+        await _wait_unless_parallel(action := _validate(session, call), running)
+        verdict = await _review(session, action)
+        for gate in ("ask_consent", "checkpoint"):
+            if isinstance(verdict, Action):
+                await _wait_unless_parallel(verdict, running)
+                answer = await session.hooks.gate(gate, _copy(verdict))
+                verdict = answer if isinstance(answer, Refusal) else verdict
+        if isinstance(verdict, Action):
+            return verdict
+        session.turn.denied |= verdict.wants_consent
+        result = Result(call.id, call.name, verdict.reason, "denied" if verdict.wants_consent else "refused")
+    except ToolError as error:
+        result = Result(call.id, call.name, str(error), "error")
+    await _finish(session, call, result)
+    return None
+
+
+async def _wait_unless_parallel(action: Action, running: list[asyncio.Task[None]]) -> None:
+    if not action.effects.read_only or action.effects.alone:
+        await asyncio.gather(*running)
 
 
 def _validate(session: Session, call: Call) -> Action:
@@ -109,12 +115,6 @@ async def _review(session: Session, action: Action) -> Action | Refusal:
         if isinstance(answer := await session.hooks.call("before_tool", hook, _copy(action)), Refusal):
             return answer
     return action
-
-
-async def _refuse(session: Session, call: Call, refusal: Refusal) -> None:
-    session.turn.denied |= refusal.wants_consent
-    result = Result(call.id, call.name, refusal.reason, "denied" if refusal.wants_consent else "refused")
-    await _finish(session, call, result)
 
 
 async def _run(session: Session, action: Action) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,6 @@ from pith.core.messages import Value
 
 VERSION = 1
 T = TypeVar("T")
-_NO_DATA = msgspec.Raw()
 
 
 class JournalError(Exception):
@@ -32,17 +31,6 @@ class Record(Value):
 
     def read(self, shape: type[T]) -> T:
         return msgspec.json.decode(self.data, type=shape)
-
-
-class _Shelved(Record):
-    """A large record whose data stays on disk, so that a long session does not grow in memory."""
-
-    journal: Journal
-    start: int
-    length: int
-
-    def read(self, shape: type[T]) -> T:
-        return msgspec.json.decode(self.journal.bytes_at(self.start, self.length), type=shape)
 
 
 class _Header(Value):
@@ -83,14 +71,11 @@ class Journal:
     def append(self, kind: str, data: Any, *, parent: int | None = None, sync: bool = False) -> Record:
         """Save a record. With `sync` it also survives a power cut."""
         raw = msgspec.Raw(msgspec.json.encode(data))
-        head = self.head + 1, self.head if parent is None else parent, kind, time.time()
-        record = kept = Record(*head, raw)
+        record = Record(self.head + 1, self.head if parent is None else parent, kind, time.time(), raw)
         if self.path:
             file = self._file or self._open(self.path)
             rest = self._lead + msgspec.json.encode(record) + b"\n"
             size = os.fstat(file.fileno()).st_size
-            if len(raw) > 250:  # the data ends its line, but for a brace
-                kept = _Shelved(*head, _NO_DATA, self, size + len(rest) - len(raw) - 2, len(raw))
             try:
                 while rest:
                     rest = rest[file.write(rest) :]
@@ -101,7 +86,7 @@ class Journal:
                     file.truncate(size)
                 raise JournalError(f"Cannot save the session to {self.path}: {error.strerror}.") from None
             self._lead = b""
-        self.records[record.id], self.head = kept, record.id
+        self.records[record.id], self.head = record, record.id
         return record
 
     def branch(self) -> list[Record]:
@@ -111,11 +96,6 @@ class Journal:
             line.append(self.records[at])
             at = line[-1].parent
         return line[::-1]
-
-    def bytes_at(self, start: int, length: int) -> bytes:
-        assert self.path
-        with nullcontext(self._file) if self._file else FileIO(self.path) as file:
-            return os.pread(file.fileno(), length, start)
 
     def close(self) -> None:
         if self._file:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pith import __version__
 from pith.core.context import Prefix
-from pith.core.journal import parse
 from pith.core.messages import Json, Reply, Result, Usage, UserMessage
+from pith.workspace import sessions
 
 
 def trajectory(journal: Path) -> Json:
@@ -15,7 +15,7 @@ def trajectory(journal: Path) -> Json:
     steps: list[Json] = []
     step_of_call: dict[str, Json] = {}
     total = Usage(cost=0.0)
-    for record in parse(journal.read_bytes(), journal).values():
+    for record in sessions.read(journal).records.values():
         match record.kind:
             case "prefix":
                 steps.append({"source": "system", "message": record.read(Prefix).system})

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 
+from pith.common import installing
 from pith.evals.attempt import attempt
 from pith.evals.runner import Attempt
 from pith.evals.task import EvalError, Job, Journals, Row
@@ -21,7 +22,7 @@ def joined(address: str) -> Iterator[tuple[Attempt, int]]:
     try:
         ray = import_module("ray")
     except ImportError:
-        raise EvalError("--ray needs Ray. In pith's checkout, run: pip install '.[ray]'") from None
+        raise EvalError(f"--ray needs Ray. Add it with: {installing.extra('ray')}") from None
     try:
         ray.init(address=address, log_to_driver=False, logging_level="ERROR")
     except (ConnectionError, ValueError, RuntimeError) as error:

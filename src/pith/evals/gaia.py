@@ -8,6 +8,7 @@ import string
 from importlib import import_module
 from pathlib import Path
 
+from pith.common import installing
 from pith.core.messages import Json
 from pith.evals.task import EvalError, Task
 from pith.workspace.text import LARGEST_FILE, read_text
@@ -67,7 +68,7 @@ def _rows(path: Path) -> list[Json]:
     try:
         return list(import_module("pyarrow.parquet").read_table(path).to_pylist())
     except ImportError:
-        raise EvalError(f"Reading {path.name} needs pyarrow. In pith's checkout, run: pip install '.[gaia]'") from None
+        raise EvalError(f"Reading {path.name} needs pyarrow. Add it with: {installing.extra('gaia')}") from None
 
 
 def _task(row: Json, folder: Path) -> Task:

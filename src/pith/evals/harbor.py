@@ -15,10 +15,9 @@ from harbor.agents.installed.base import BaseInstalledAgent
 
 import pith
 from pith.evals.atif import trajectory
+from pith.models import providers
 
-KEYS = [
-    f"{name}_API_KEY" for name in ("OPENAI", "ANTHROPIC", "DEEPSEEK", "MOONSHOT", "GEMINI", "MISTRAL", "OPENROUTER")
-]
+KEYS = [key for provider in providers.HOSTED for key in provider.keys]
 # A task's image may have any Python or none, so uv finds or fetches one that suits.
 INSTALL = """\
 set -e

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from pith.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.core.messages import Json
-from pith.workspace import frontmatter
+from pith.workspace import frontmatter, repository
+from pith.workspace.folders import real
 from pith.workspace.text import NotText, read_text
 
 HOLDERS = (".pith", ".agents", ".claude")
@@ -27,10 +28,8 @@ class Place(NamedTuple):
 
 def find(agent: CodingAgent, kind: str) -> list[Place]:
     """The folders named `kind`, strongest first: the workspace's, those up to its repository's top, the user's."""
-    root, home = agent.workspace.origin, Path(os.path.realpath(os.path.expanduser("~")))
-    upward = [root, *root.parents]
-    top = next((folder for folder in upward if os.path.exists(folder / ".git")), root)
-    top = root if home.is_relative_to(top) else top
+    root, home = agent.workspace.origin, real("~")
+    upward, top = [root, *root.parents], repository.project_of(root)
     places = []
     for folder in upward[: upward.index(top) + 1]:
         trusted = agent.trusted and folder == root

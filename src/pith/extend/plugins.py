@@ -17,11 +17,11 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.config import PROJECT_PLUGINS
 from pith.core.events import Notice
 from pith.core.model import Model, ModelError
 
 ENTRY_POINT = "pith.plugins"
-PROJECT_FOLDER = ".pith/plugins"
 _FAULTS = (Exception, SystemExit)
 
 
@@ -46,7 +46,7 @@ def setup(agent: CodingAgent) -> None:
 def load(config: Path, trusted_project: Path | None) -> list[Plugin]:
     """Import them all. This happens once, so that a file that the model writes later is never run."""
     found: dict[str, Callable[[], object]] = dict(_installed())
-    for folder in [config / "plugins", *([trusted_project / PROJECT_FOLDER] if trusted_project else [])]:
+    for folder in [config / "plugins", *([trusted_project / PROJECT_PLUGINS] if trusted_project else [])]:
         for path in sorted([*folder.glob("*.py"), *folder.glob("*/__init__.py")]):
             if not path.relative_to(folder).parts[0].startswith(("_", ".")):
                 found[str(path)] = partial(_import, path)

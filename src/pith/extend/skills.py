@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import one_line
 from pith.core.messages import UserMessage
 from pith.core.tools import ToolError
 from pith.extend import places, templates
@@ -41,12 +42,14 @@ def setup(agent: CodingAgent) -> None:
     @agent.command("/skills")
     def list_skills(_: str) -> str:
         """List the skills, and where each comes from."""
-        rows = (f"{s.name}: {_clip(s.description, 100)}\n  {agent.workspace.relative(s.file)}" for s in skills.values())
+        rows = (
+            f"{s.name}: {one_line(s.description, 100)}\n  {agent.workspace.relative(s.file)}" for s in skills.values()
+        )
         return "\n".join(rows) or "There are no skills. Put one in .agents/skills/NAME/SKILL.md, here or at home."
 
     for skill in skills.values():
         if skill.for_user:
-            about = f"{skill.hint} {_clip(skill.description, 100)}".strip()
+            about = f"{skill.hint} {one_line(skill.description, 100)}".strip()
             templates.add_command(agent, skill.name, about, partial(_invoke, agent, skill))
     if offered := {name: skill for name, skill in skills.items() if skill.for_model}:
         _offer(agent, offered)
@@ -80,7 +83,7 @@ def catalogue(skills: list[Skill], budget: int) -> str:
     """At most `budget` characters. The longest descriptions shrink first; then all go; then the last names."""
     longest = LONGEST_DESCRIPTION
     while longest >= SHORTEST_DESCRIPTION:
-        text = "\n".join(f"- {skill.name}: {_clip(skill.description, longest)}" for skill in skills)
+        text = "\n".join(f"- {skill.name}: {one_line(skill.description, longest)}" for skill in skills)
         if len(text) <= budget:
             return text
         longest = longest * 9 // 10
@@ -101,7 +104,7 @@ def _present(agent: CodingAgent, skill: Skill, body: str, limit: int | None) -> 
     agent.record("skills.loaded", skill.name)
     head = f"Follow the skill {skill.name}."
     if files := _bundled(skill):
-        head += f" Its relative paths start at {skill.template.folder}, which holds: {_clip(', '.join(files), 600)}"
+        head += f" Its relative paths start at {skill.template.folder}, which holds: {one_line(', '.join(files), 600)}"
     room = len(body) if limit is None else max(limit - len(head) - len(str(skill.file)) - 100, 0)
     if len(body) > room:
         body = body[:room].rpartition("\n")[0]
@@ -150,7 +153,3 @@ def _load(agent: CodingAgent, place: places.Place, path: Path) -> Skill:
         for_model=not document.flag("disable-model-invocation"),
         for_user=document.flag("user-invocable", True),
     )
-
-
-def _clip(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 3].rstrip()}..."

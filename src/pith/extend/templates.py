@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 import shlex
 from collections.abc import Awaitable, Callable
@@ -124,11 +123,8 @@ async def _run(agent: CodingAgent, command: str, trusted: bool) -> str:
             cure = " Use --trust if you trust this project's commands." * (refusal.wants_consent and not trusted)
             raise CommandError(f"This needs to run `{command}`. {refusal.reason}{cure}")
     capture = Capture(agent.filter, agent.workspace.folders.spill, agent.output_limit, lambda text: None)
-    process = await agent.workspace.shell.start(command, capture.add, read_only=effects.read_only)
-    try:
-        code = await asyncio.wait_for(process.wait(), agent.settings.command_timeout)
-    except TimeoutError:
-        raise CommandError(f"`{command}` was stopped after {agent.settings.command_timeout:g} s.") from None
-    finally:
-        await process.stop()
+    seconds = agent.settings.command_timeout
+    code = await agent.workspace.shell.run_aside(command, capture.add, seconds, read_only=effects.read_only)
+    if code is None:
+        raise CommandError(f"`{command}` was stopped after {seconds:g} s.")
     return capture.finish() + (f"\n[exit code {code}]" if code else "")

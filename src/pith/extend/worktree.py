@@ -11,7 +11,7 @@ from typing import IO
 from pith.coding_agent import CodingAgent
 from pith.config import SettingsError
 from pith.core.events import Notice, Outcome
-from pith.core.journal import Journal, JournalError, parse
+from pith.core.journal import Journal, JournalError
 from pith.core.messages import UserMessage, Value
 from pith.workspace import git, sessions, worktrees
 from pith.workspace.folders import private_folder
@@ -45,7 +45,7 @@ class InWorktree(Workspace):
 def latest_session(home: Workspace, name: str) -> Path:
     """With several worktrees under way, `--continue --worktree NAME` means the latest session in that one."""
     for path in sessions.recent(home.folders, home.root):
-        places = [record.read(Place) for record in parse(path.read_bytes(), path).values() if record.kind == RECORD]
+        places = [record.read(Place) for record in sessions.read(path).records.values() if record.kind == RECORD]
         if places and places[-1].name == name:
             return path
     raise JournalError(f"No session has worked in the worktree {name}. Leave out --continue to begin one.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import re
 import shlex
 from typing import NamedTuple
@@ -42,14 +41,8 @@ async def run(agent: CodingAgent, command: str, seconds: float) -> Checked:
     """In the sandbox, from the workspace's root. The model's own shell stays where it is."""
     workspace = agent.workspace
     capture = Capture(agent.filter, workspace.folders.spill, LONGEST_OUTPUT, lambda text: None)
-    process = await workspace.shell.start(f"cd {shlex.quote(str(workspace.root))} || exit; {command}", capture.add)
-    code = None
-    try:
-        code = await asyncio.wait_for(process.wait(), seconds)
-    except TimeoutError:
-        pass
-    finally:
-        await process.stop()
+    from_the_root = f"cd {shlex.quote(str(workspace.root))} || exit; {command}"
+    code = await workspace.shell.run_aside(from_the_root, capture.add, seconds)
     return Checked(code, capture.finish())
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import count, one_line, subject
 from pith.core.context import Rewrite
 from pith.core.events import CallFinished, Event, Noted, Notice, Outcome, Question, StepStarted
 from pith.core.journal import Record
@@ -68,9 +69,9 @@ class Escalation:
         elif isinstance(event, Noted) and event.note.by_user and self._opening:
             self._steering.append(event.note.text)
         elif isinstance(event, CallFinished):
-            subject = _one_line(str(next(iter(event.call.arguments.values()), "")), 100)
-            ending = "ok" if event.result.status == "ok" else _one_line(event.result.text[-200:], 200)
-            self._calls[f"{event.call.name} {subject} -> {ending}"] += 1
+            what = one_line(subject(event.call), 100)
+            ending = "ok" if event.result.status == "ok" else one_line(event.result.text[-200:], 200)
+            self._calls[f"{event.call.name} {what} -> {ending}"] += 1
 
     async def hand_over(self, outcome: Outcome) -> str | None:
         agent, name = self.agent, self.agent.settings.escalate
@@ -133,7 +134,7 @@ class Escalation:
         for record in [record for record in turn if record.kind == LAST_OUTPUT][-1:]:
             lines += ["The check's last output:", record.read(str)]
         if outcome.answer:
-            lines.append(f"Its last words, which may be wrong: {_one_line(outcome.answer, 400)}")
+            lines.append(f"Its last words, which may be wrong: {one_line(outcome.answer, 400)}")
         lines += [f"Meanwhile the user said: {text}" for text in self._steering]
         if outcome.changed:
             lines.append(
@@ -150,11 +151,7 @@ def _usage_in(record: Record) -> Usage:
 
 def _spent(steps: int, usage: Usage) -> str:
     cost = "price unknown" if usage.cost is None else f"${usage.cost:.4f}"
-    return f"{steps} step{'s' * (steps != 1)} ({usage.input:,} tokens in, {usage.output:,} out, {cost})"
-
-
-def _one_line(text: str, longest: int) -> str:
-    return " ".join(text.split())[:longest]
+    return f"{count(steps, 'step')} ({usage.input:,} tokens in, {usage.output:,} out, {cost})"
 
 
 async def _close(model: Model) -> None:

@@ -11,9 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import some
 from pith.core.events import Notice
 from pith.core.model import Request
-from pith.workspace import listing
+from pith.workspace import listing, repository
 from pith.workspace.place import Workspace
 from pith.workspace.text import NotText, read_text
 
@@ -79,15 +80,13 @@ def _layout(workspace: Workspace, names: list[str], whole: bool) -> str:
         top = sorted(path for path in workspace.root.iterdir() if path.name[0] != "." and not workspace.hidden(path))
         return _some([path.name + "/" * path.is_dir() for path in top], MOST_NAMES)
     folders = Counter(name.partition("/")[0] for name in names if "/" in name)
-    entries = [f"{folder}/ ({count})" for folder, count in folders.items()] + [
-        name for name in names if "/" not in name
-    ]
+    entries = [f"{folder}/ ({count})" for folder, count in folders.items()]
+    entries += [name for name in names if "/" not in name]
     return _some(sorted(entries, key=lambda entry: entry.startswith(".")), MOST_NAMES)
 
 
 def _git_state(root: Path, visible: set[str]) -> str:
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
-    if not top:
+    if not (top := repository.top_of(root)):
         return ""
     from pith.workspace import git
 
@@ -121,5 +120,4 @@ def _test_command(root: Path, names: list[str]) -> str:
 
 
 def _some(names: list[str], most: int) -> str:
-    shown = ", ".join(name[:80] for name in names[:most])
-    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+    return some([name[:80] for name in names], most)

@@ -6,12 +6,10 @@ import re
 from collections.abc import Iterator
 
 from pith.core.events import ReasoningDelta, TextDelta
+from pith.fit.calls.thoughts import THINK_CLOSER, THINK_OPENER
 
 LONGEST_MARKER = 80
-_THINK = re.compile(
-    r"\s*(?:<(?:\w+:)?think(?:ing)?>|\[THINK\]|◁think▷|<\|channel>thought|<\|channel\|>analysis<\|message\|>)"
-)
-_THOUGHT = re.compile(r"</(?:\w+:)?think(?:ing)?>|\[/THINK\]|◁/think▷|<channel\|>|<\|end\|>")
+_END_OF_THOUGHT = re.compile(rf"{THINK_CLOSER.pattern}|<\|end\|>")
 # Wider than what counts as a call: holding words back for a moment does no harm.
 _SUSPECT = re.compile(
     r"(?<!`)(?:```\w*\s*)?(?:</?\s?[|｜‖]|</?(?:\w+:)?(?:tool|TOOL|function|invoke|start_f|think)|\[TOOL_|to=functions"
@@ -37,10 +35,10 @@ class Screen:
         if self._holding:
             return
         self._pending += text
-        if not (self._shown or self._has_thought) and (opener := _THINK.match(self._pending)):
+        if not (self._shown or self._has_thought) and (opener := THINK_OPENER.match(self._pending)):
             self._pending, self._thinking, self._has_thought = self._pending[opener.end() :], True, True
         if self._thinking:
-            closer = _THOUGHT.search(self._pending)
+            closer = _END_OF_THOUGHT.search(self._pending)
             if thought := self._take(closer.start() if closer else self._safe_length()):
                 yield ReasoningDelta(thought)
             if not closer:

@@ -13,8 +13,8 @@ from pith.core.messages import Reply, UserMessage
 from pith.core.model import Model, Request, Stream
 from pith.fit import escalation, sizes
 from pith.fit.screen import Screen
+from pith.settings import LARGEST_SMALL_MODEL
 
-LARGEST_SMALL_MODEL = 40e9
 SERVERS_WITH_A_CAP = {"llama.cpp", "vllm"}
 BUDGETS_FOR_EFFORT = {"low": 1, "medium": 4, "high": 16}
 SECOND_TRY = 4  # budgets, for a model whose thinking cannot be switched off

@@ -12,7 +12,8 @@ from pith.config import SettingsError
 from pith.core.hooks import Refusal
 from pith.core.tools import Action
 from pith.guard import scripts, trust
-from pith.workspace.boundary import Access, Boundary, access_in, real
+from pith.workspace.boundary import Access, Boundary, access_in
+from pith.workspace.folders import real
 from pith.workspace.place import Workspace
 from pith.workspace.reaper import remove_folder
 

@@ -15,15 +15,14 @@ import msgspec
 from pith import config
 from pith.core.events import Answer, Event, Notice, Question
 from pith.core.messages import Json
-from pith.guard import scripts, stored
+from pith.guard import scripts
 from pith.guard.showing import visible
+from pith.workspace import stored
 from pith.workspace.folders import Folders
 from pith.workspace.text import NotText, decode, read_bytes, read_text
 
 YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask again until they change"
-_FOLDERS = (".pith/plugins", ".pith/agents", ".claude/agents")
-_CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
-_SERVERS = ".mcp.json"
+_FOLDERS = (config.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
 MOST_FILES = 1000
 
 
@@ -38,7 +37,6 @@ class _TooMany(Exception):
 
 
 class _Stored(msgspec.Struct):
-    version: int
     accepted: dict[str, str] = {}  # digests, by name
     declined: dict[str, str] = {}
 
@@ -59,7 +57,7 @@ def decide(
             tell(Notice("trust", text, "warning"))
         return False
     path = folders.of_project("trust", root).with_suffix(".json")
-    before = stored.read(path, _Stored) or _Stored(stored.VERSION)
+    before = stored.read(path, _Stored, config.SettingsError, precious=True) or _Stored()
     digests = {item.name: item.digest for item in items}
     if digests == before.accepted:
         return True
@@ -69,8 +67,7 @@ def decide(
         return decide(root, folders, ask, tell)
     if option.startswith("yes") or option == NEVER:
         try:
-            declined = option == NEVER
-            stored.write(path, _Stored(stored.VERSION, {} if declined else digests, digests if declined else {}))
+            stored.write(path, _Stored(declined=digests) if option == NEVER else _Stored(accepted=digests))
         except OSError as error:
             if tell:
                 tell(Notice("trust", f"Your answer holds only for now: cannot write {path}: {error}", "warning"))
@@ -92,8 +89,8 @@ def gather(root: Path, folders: Folders) -> list[Item]:
     if variables := config.project_variables(root):
         rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
-    items += _file(root, _SERVERS)
-    for name in _CLAUDE_SETTINGS:
+    items += _file(root, config.PROJECT_SERVERS)
+    for name in config.CLAUDE_SETTINGS:
         items += _hooks_in(root, name)
     return items + list(_scripts(root)) if items else []
 
@@ -151,14 +148,14 @@ def _hooks_in(root: Path, name: str) -> list[Item]:
 
 
 def _scripts(root: Path) -> Iterator[Item]:
-    tables = [_table(root / name) for name in (config.PROJECT_CONFIG, _SERVERS)] + claude_hooks(root)
+    tables = [_table(root / name) for name in (config.PROJECT_CONFIG, config.PROJECT_SERVERS)] + claude_hooks(root)
     for path in scripts.named_in(tables, root):
         for found in _file(root, str(path.relative_to(root))):
             yield found._replace(name=f"{found.name} (run by a hook or a server)")
 
 
 def claude_hooks(root: Path) -> list[object]:
-    return [_table(root / name).get("hooks") for name in _CLAUDE_SETTINGS]
+    return [_table(root / name).get("hooks") for name in config.CLAUDE_SETTINGS]
 
 
 def _table(path: Path) -> Json:

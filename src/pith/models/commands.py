@@ -59,7 +59,6 @@ def setup(agent: CodingAgent) -> None:
                 agent.settings.think = msgspec.convert({"think": given}, Settings, strict=False).think
             except msgspec.ValidationError:
                 raise CommandError("/think takes off, low, medium, high, a number of tokens, or auto.") from None
-        unable = f" {agent.model.info.name} does not reason, so this has no effect." * (
-            agent.model.info.thinking is False
-        )
+        info = agent.model.info
+        unable = f" {info.name} does not reason, so this has no effect." if info.thinking is False else ""
         return f"Thinking: {agent.settings.think or 'auto'}.{unable}"

@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
-from pith.models import providers, stored, transport
+from pith.models import providers, transport
 from pith.models.local import catalogue, library
 from pith.models.probe import Probe
+from pith.workspace import stored
 from pith.workspace.folders import Folders
 
 DEADLINE = 0.3
@@ -87,13 +88,17 @@ def candidates(servers: Sequence[Probe], variables: Mapping[str, str], folders: 
 
 
 def remembered(folders: Folders, address: str) -> str | None:
-    return (stored.read(_choice_file(folders), _Choices) or _Choices()).models.get(address)
+    return _choices(folders).get(address)
 
 
 def remember(folders: Folders, address: str, name: str) -> None:
-    choices = stored.read(_choice_file(folders), _Choices) or _Choices()
+    choices = _choices(folders)
     with suppress(OSError):  # the question then comes again, which is no reason to stop
-        stored.write(_choice_file(folders), _Choices(choices.models | {address: name}))
+        stored.write(_choice_file(folders), _Choices(choices | {address: name}))
+
+
+def _choices(folders: Folders) -> dict[str, str]:
+    return (stored.read(_choice_file(folders), _Choices, ModelError) or _Choices()).models
 
 
 def _choice_file(folders: Folders) -> Path:

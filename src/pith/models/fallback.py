@@ -15,10 +15,10 @@ from pith.models.errors import OutOfCredit
 
 def setup(agent: CodingAgent) -> None:
     if agent.settings.fallback:
-        agent.wrap_model(Relay(agent).wrap)
+        agent.wrap_model(Fallback(agent).wrap)
 
 
-class Relay:
+class Fallback:
     """It must lie outside the wrappers that shape a request for one model, so that the next gets it afresh."""
 
     def __init__(self, agent: CodingAgent) -> None:
@@ -26,7 +26,7 @@ class Relay:
 
     def wrap(self, model: Model) -> Model:
         self.current = model
-        return _Relayed(self)
+        return _FallingBack(self)
 
     async def stream(self, request: Request) -> Stream:
         spares = list(self.agent.settings.fallback)
@@ -36,7 +36,7 @@ class Relay:
             try:
                 async with aclosing(model.stream(request)) as items:
                     async for item in items:
-                        began = True
+                        began |= not isinstance(item, Notice)
                         yield item
                 return
             except ModelError as error:
@@ -63,9 +63,9 @@ class Relay:
                 return
 
 
-class _Relayed:
-    def __init__(self, relay: Relay) -> None:
-        self.inner, self.info, self._relay = relay.current, relay.current.info, relay
+class _FallingBack:
+    def __init__(self, fallback: Fallback) -> None:
+        self.inner, self.info, self._fallback = fallback.current, fallback.current.info, fallback
 
     def stream(self, request: Request) -> Stream:
-        return self._relay.stream(request)
+        return self._fallback.stream(request)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
 from pith.coding_agent import CodingAgent
 from pith.core.model import Request
 
@@ -11,5 +9,4 @@ from pith.core.model import Request
 def setup(agent: CodingAgent) -> None:
     @agent.on("before_request")
     def choose(request: Request) -> Request:
-        settings = agent.settings
-        return replace(request, think=settings.think, max_output=settings.max_output, sampling=settings.sampling)
+        return agent.settings.applied_to(request)

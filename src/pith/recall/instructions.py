@@ -15,7 +15,7 @@ from pith.core.events import Notice
 from pith.core.messages import Call, Result, UserMessage, Value
 from pith.core.model import Request
 from pith.core.tools import Action
-from pith.recall import project
+from pith.workspace import repository
 from pith.workspace.text import NotText, read_text
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
@@ -73,7 +73,7 @@ class Instructions:
 
     def begin(self) -> None:
         agent, root = self.agent, self.agent.workspace.root
-        self._top = project.top_of(root)
+        self._top = repository.project_of(root)
         folders = [agent.workspace.folders.config, *_down(self._top, root)]
         if agent.context.prefix:  # the prompt stays as it was, so a file that has changed since comes as a note
             self._due = folders

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import re
+from pathlib import Path
 
 from pith.coding_agent import CodingAgent
-from pith.core.events import CallOutput
+from pith.core.events import CallOutput, Event, State
 from pith.core.tools import Effects, Interrupted, Output, ToolError, running_call
 from pith.workspace.spill import Capture
 
@@ -17,11 +18,16 @@ def setup(agent: CodingAgent) -> None:
     shell = agent.workspace.shell
     agent.on("session_end")(shell.close)
 
-    @agent.on("session_start")
-    def resume_in_the_same_directory() -> None:
-        for place in agent.records("bash.cwd", str)[-1:]:
-            if (path := agent.workspace.root / place).is_dir():
-                shell.cwd = path
+    def go_where_the_model_believes_it_is(otherwise: Path) -> None:
+        places = [agent.workspace.root / place for place in agent.records("bash.cwd", str)[-1:]]
+        shell.cwd = next(filter(Path.is_dir, places), otherwise)
+
+    def follow_a_branch(event: Event) -> None:
+        if isinstance(event, State) and event.key == "branch":
+            go_where_the_model_believes_it_is(agent.workspace.root)
+
+    agent.on("session_start")(lambda: go_where_the_model_believes_it_is(shell.cwd))
+    agent.listeners.append(follow_a_branch)
 
     def effects(command: str, **_: object) -> Effects:
         if not command.strip() or "\0" in command:

@@ -52,8 +52,8 @@ def parser() -> argparse.ArgumentParser:
         prog="pith",
         usage="pith [options] [TASK]\n       pith -p TASK [options]",
         description="A coding agent: say what you want, and a model reads, edits and runs code until it is done.",
-        epilog=f"other commands:\n{commands}\n" * bool(commands)
-        + "exit codes: 0 done, 1 error, 2 usage, 3 stopped, 4 refused, 130 interrupted",
+        epilog=f"other commands:\n{commands}\n"
+        "exit codes: 0 done, 1 error, 2 usage, 3 stopped, 4 refused, 130 interrupted",
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=26),
         allow_abbrev=False,
     )

@@ -11,9 +11,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent, CommandError
+from pith.common.words import count
 from pith.core.events import Question
 from pith.core.messages import UserMessage
-from pith.ui.lines import count
 from pith.ui.own_command import run_own
 from pith.workspace import git
 from pith.workspace.checkpoints import history
@@ -72,9 +72,8 @@ async def _draft(agent: CodingAgent, top: Path, files: dict[str, str]) -> str:
         subjects, diff = "(none)", ""
     changes = agent.filter("".join(f"new file: {name}\n" for name in files if files[name] == "??") + diff)
     task = UserMessage(TASK.format(subjects=subjects, changes=changes[: agent.output_limit // 4]), by_user=False)
-    request, settings = agent.context.request(), agent.settings
-    request = replace(request, messages=(*request.messages, task), may_call=False, think=settings.think)
-    reply = await agent.consult(replace(request, sampling=settings.sampling, max_output=settings.max_output))
+    request = agent.settings.applied_to(agent.context.request())
+    reply = await agent.consult(replace(request, messages=(*request.messages, task), may_call=False))
     if not (message := re.sub(r"(?m)^```.*\n?", "", reply.text).strip()):
         raise CommandError("The model gave no message. Write one yourself: /commit MESSAGE")
     return message

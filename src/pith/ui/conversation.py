@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pith.assemble import create_agent
 from pith.coding_agent import CodingAgent, CommandError
+from pith.common.words import count
 from pith.config import SettingsError
 from pith.core import events
 from pith.core.agent import Agent
@@ -19,7 +20,6 @@ from pith.ui import commands, mentions, story
 from pith.ui.answers import ask_before_start
 from pith.ui.cli import agent_options
 from pith.ui.download import Bar
-from pith.ui.lines import count
 from pith.ui.own_command import run_own
 from pith.ui.warm import warm
 from pith.workspace import sessions

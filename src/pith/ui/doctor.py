@@ -13,6 +13,7 @@ from typing import Any, Literal
 from pith import config
 from pith.assemble import FEATURES, Assembler, create_agent
 from pith.coding_agent import CodingAgent
+from pith.common import installing
 from pith.core.events import CallFinished, Event, Notice, Outcome
 from pith.core.hooks import Refusal
 from pith.core.journal import Journal
@@ -161,14 +162,18 @@ def _check_machine(report: Report, settings: Settings, folders: Folders) -> None
     if git := shutil.which("git"):
         report("ok", "git", git)
     else:
-        report("FAIL", "git", "Not on PATH, and undo and worktrees need it. Install git.")
+        report("FAIL", "git", f"Not on PATH, and undo and worktrees need it. Run: {installing.package('git')}")
     if ripgrep := shutil.which("rg"):
         report("ok", "rg", ripgrep)
     else:
-        report("warn", "rg", "Not on PATH, so searches of a large project are slower. Install ripgrep.")
+        report(
+            "warn",
+            "rg",
+            f"Not on PATH, so a large project is slower to search. Run: {installing.package('ripgrep')}",
+        )
     if settings.sandbox == "off":
         report("warn", "sandbox", 'Switched off, so commands run unconfined. Set sandbox = "auto".')
     elif (back_end := sandbox.available(settings.sandbox)) == "none":
-        report("warn", "sandbox", sandbox.NO_SANDBOX)
+        report("warn", "sandbox", sandbox.none_works())
     else:
         report("ok", "sandbox", back_end)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from pith.common.words import headline
 from pith.core import events
 from pith.core.messages import Call, Result
 from pith.extend.subagents.progress import SubagentEvent
@@ -15,28 +16,6 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u206
 def visible(text: str) -> str:
     """Text from a model, a file or a command must never act on the terminal."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
-
-
-def one_line(text: str, width: int) -> str:
-    line = " ".join(text[: 20 * width].split())
-    return line if len(line) <= width else f"{line[: width - 3]}..."
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def subject(call: Call) -> str:
-    """The argument that says most about a call."""
-    words = {key: value for key, value in call.arguments.items() if isinstance(value, str)}
-    action = words.pop("action", "")  # such as a browser's click
-    keys = ("command", "line", "pattern", "path", "url", "ref", "query", "task", *words)
-    return f"{action} {next((words[key] for key in keys if key in words), '')}".strip()
-
-
-def headline(call: Call, width: int = 100) -> str:
-    """A call in a few words, such as `read src/app.py`."""
-    return one_line(f"{call.name} {subject(call)}", width)
 
 
 def is_routine(notice: events.Notice) -> bool:

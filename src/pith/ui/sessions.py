@@ -7,8 +7,9 @@ import sys
 import time
 from pathlib import Path
 
-from pith.core.journal import Journal, JournalError, parse
-from pith.ui.lines import count, one_line, visible
+from pith.common.words import count, one_line
+from pith.core.journal import JournalError
+from pith.ui.lines import visible
 from pith.ui.mentions import without_attachments
 from pith.ui.story import as_markdown
 from pith.workspace import sessions
@@ -61,8 +62,5 @@ def _age(moment: float) -> str:
 
 
 def _show(path: Path) -> None:
-    journal = Journal()  # not opened by its path, so that a session in use can be read too
-    journal.records = parse(path.read_bytes(), path)
-    journal.head = max(journal.records, default=0)
-    text = as_markdown(path.stem, journal.branch())
+    text = as_markdown(path.stem, sessions.read(path).branch())
     print(visible(text) if sys.stdout.isatty() else text, end="")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from pith.common.words import fenced, headline
 from pith.core import events
 from pith.core.journal import Record
 from pith.core.messages import Call, Reply, Result, UserMessage
-from pith.ui.lines import headline
 from pith.ui.mentions import without_attachments
 
 
@@ -55,14 +55,8 @@ def _call(call: Call, result: Result) -> str:
     title = headline(call).replace("`", "'")
     outcome = "" if result.status == "ok" else f" ({result.status})"
     command = f"$ {call.arguments['command']}\n" if "command" in call.arguments else ""
-    body = _fenced(result.diff, "diff") if result.diff else _fenced(command + result.text, "text")
+    body = fenced(result.diff, "diff") if result.diff else fenced(command + result.text, "text")
     return f"`{title}`{outcome}\n\n{body}"
-
-
-def _fenced(text: str, language: str) -> str:
-    """The fence is longer than any run of backticks inside."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _closed(text: str) -> str:

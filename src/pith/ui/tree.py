@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pith.coding_agent import CodingAgent, CommandError
+from pith.common.words import count, one_line
 from pith.core.journal import Journal
 from pith.core.messages import UserMessage
 from pith.ui.answers import Pick
-from pith.ui.lines import count, one_line
 from pith.ui.mentions import without_attachments
 
 

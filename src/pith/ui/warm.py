@@ -10,30 +10,18 @@ from msgspec.structs import replace
 from pith.coding_agent import CodingAgent
 from pith.core.events import Event, Notice, State
 from pith.core.messages import UserMessage
-from pith.core.model import ModelError, ModelInfo
-
-# A local address is not enough: it may be a proxy for a model that costs money.
-SERVERS_THAT_RUN_THE_MODEL = {"llama.cpp", "ollama", "lmstudio", "vllm"}
-
-
-def is_free(info: ModelInfo) -> bool:
-    return info.local and info.server in SERVERS_THAT_RUN_THE_MODEL and not info.name.endswith("cloud")
+from pith.core.model import ModelError
+from pith.models.prices import is_free
 
 
 async def warm(agent: CodingAgent, show: Callable[[Event], None]) -> None:
     """No message is recorded, and a failure is left for the real request to report."""
-    settings = agent.settings
-    if not settings.warm_start or not is_free(agent.model.info):
+    settings, info = agent.settings, agent.model.info
+    if not settings.warm_start or not is_free(info) or info.name.endswith("cloud"):  # Ollama passes those on
         return
-    request = agent.context.request()
-    request = replace(
-        request,
-        # Templates want a user's turn. Whatever comes before it is the same in the real request.
-        messages=(*request.messages, UserMessage(".")),
-        think=settings.think,
-        sampling=settings.sampling,
-        max_output=1,
-    )
+    request = settings.applied_to(agent.context.request())
+    # Templates want a user's turn. Whatever comes before it is the same in the real request.
+    request = replace(request, messages=(*request.messages, UserMessage(".")), max_output=1)
     with suppress(ModelError):
         async with aclosing(agent.model.stream(agent.filter(request))) as stream:
             async for item in stream:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pith.workspace import homes, repository
-from pith.workspace.folders import Folders, private_folder
+from pith.workspace.folders import Folders, private_folder, real
 
 # What pith keeps in its own folders and acts on later.
-OWN_SETTINGS = ("config.toml", "plugins", "agents", "mcp.json", "trust", "consent")
+OWN_SETTINGS = ("config.toml", "plugins", "agents", "trust", "consent")
 _OWN_RECORDS = ("sessions", "checkpoints", "mask-key")
 
 
@@ -34,10 +35,6 @@ def access_in(areas: Areas, path: Path) -> Access:
         if len(start := str(place).rstrip("/")) > longest and text.startswith(f"{start}/"):
             found, longest = access, len(start)
     return found
-
-
-def real(path: str | Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
 
 
 class Boundary:
@@ -134,7 +131,7 @@ class Boundary:
         for path, program in homes.caches():
             if access_in(self.for_tools, path) is not Access.READ or self.root.is_relative_to(path):
                 continue
-            if program and not os.path.exists(path) and homes.installed(program):
+            if program and not os.path.exists(path) and shutil.which(program):
                 with suppress(OSError):
                     path.mkdir(parents=True)
             if os.path.exists(path):

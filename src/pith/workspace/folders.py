@@ -42,3 +42,7 @@ def private_folder(path: Path) -> Path:
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path
+
+
+def real(path: str | Path) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))

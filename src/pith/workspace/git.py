@@ -11,6 +11,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from pith.common import installing
+
 _ALWAYS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",
@@ -116,17 +118,31 @@ def start(
             stderr=subprocess.PIPE,
         )
     except OSError as error:
-        raise GitError("git is not installed." if error.filename == "git" else f"Cannot run git: {error}") from None
+        if error.filename == "git":
+            raise GitError(f"git is not installed. Run `{installing.package('git')}`.") from None
+        raise GitError(f"Cannot run git: {error}") from None
+
+
+def configuration(folder: Path) -> list[tuple[str, str, str]]:
+    """Each setting's scope, key and value."""
+    fields = os.fsdecode(call(folder, ["config", "--list", "--show-scope", "-z"])).split("\0")
+    pairs = zip(fields[::2], (setting.partition("\n") for setting in fields[1::2]), strict=False)
+    return [(scope, key, value) for scope, (key, _, value) in pairs]
+
+
+def submodules(folder: Path) -> list[Path]:
+    """Those that are checked out, one level down. git looks into each under that one's own configuration."""
+    index = call(folder, ["ls-files", "--stage", "-z", "--", ":/"])
+    places = (folder / os.fsdecode(name) for name in re.findall(rb"(?:^|\0)160000 [^\t]+\t([^\0]+)", index))
+    return [place for place in places if (place / ".git").exists()]
 
 
 def _disarm(folder: Path, verb: str) -> list[str]:
     """Settings that put the user's own value, or a harmless one, in place of each program that a repository names."""
     users: dict[str, str] = {}
     named: set[str] = set()
-    for place in [folder, *(_submodules(folder) if verb in _ENTER_SUBMODULES else [])]:
-        fields = os.fsdecode(call(place, ["config", "--list", "--show-scope", "-z"])).split("\0")
-        for scope, setting in zip(fields[::2], fields[1::2], strict=False):
-            key, _, value = setting.partition("\n")
+    for place in [folder, *(_all_submodules(folder) if verb in _ENTER_SUBMODULES else [])]:
+        for scope, key, value in configuration(place):
             if scope in ("system", "global"):
                 users[key] = value
             else:
@@ -144,12 +160,9 @@ def _disarm(folder: Path, verb: str) -> list[str]:
     return settings
 
 
-def _submodules(folder: Path) -> list[Path]:
-    """At any depth. git looks into each of them under that one's own configuration."""
+def _all_submodules(folder: Path) -> list[Path]:
     try:
-        listing = call(folder, ["ls-files", "--stage", "-z", "--", ":/"])
+        inner = [place for place in submodules(folder) if not place.is_symlink()]
     except GitError:
         return []
-    places = (folder / os.fsdecode(name) for name in re.findall(rb"(?:^|\0)160000 [^\t]+\t([^\0]+)", listing))
-    inner = [place for place in places if (place / ".git").exists() and not place.is_symlink()]
-    return inner + [deeper for place in inner if top(place) == place.resolve() for deeper in _submodules(place)]
+    return inner + [deeper for place in inner if top(place) == place.resolve() for deeper in _all_submodules(place)]

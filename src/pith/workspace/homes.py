@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from pathlib import Path
+
+from pith.workspace.folders import real
 
 _CREDENTIALS = """
     ~/.ssh ~/.gnupg ~/.netrc ~/.git-credentials ~/.pgpass ~/.password-store ~/.vault-token
@@ -65,8 +66,8 @@ _CACHES = (
 def credentials() -> list[Path]:
     named = [part for name in _CREDENTIAL_VARIABLES for part in os.environ.get(name, "").split(os.pathsep)]
     bases = _bases()
-    places = [_place(text.format(**bases)) for text in _CREDENTIALS.split()]
-    return places + [_place(text) for text in named if os.path.isabs(text) and not text.startswith("/dev/")]
+    places = [real(text.format(**bases)) for text in _CREDENTIALS.split()]
+    return places + [real(text) for text in named if os.path.isabs(text) and not text.startswith("/dev/")]
 
 
 def caches() -> list[tuple[Path, str]]:
@@ -74,12 +75,8 @@ def caches() -> list[tuple[Path, str]]:
     bases, found = _bases(), []
     for usual, variable, program in _CACHES:
         moved = os.environ.get(variable, "")
-        found.append((_place(moved if os.path.isabs(moved) else usual.format(**bases)), program))
+        found.append((real(moved if os.path.isabs(moved) else usual.format(**bases)), program))
     return found
-
-
-def installed(program: str) -> bool:
-    return shutil.which(program) is not None
 
 
 def _bases() -> dict[str, str]:
@@ -91,7 +88,3 @@ def _bases() -> dict[str, str]:
         "cargo": variable("CARGO_HOME") or "~/.cargo",
         "go": variable("GOPATH", "").split(os.pathsep)[0] or "~/go",
     }
-
-
-def _place(text: str) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(text)))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from pith.workspace import repository
 from pith.workspace.patterns import Patterns
 from pith.workspace.text import NotText, read_text
 
@@ -17,7 +18,7 @@ Ignores = list[tuple[int, Patterns]]  # each with the length of its folder's pat
 
 def files(folder: Path) -> Iterator[str]:
     """Absolute paths, in order. Links to folders are not followed. An ignored folder, if named, is listed."""
-    top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
+    top = repository.top_of(folder)
     ignores = _read(str(top), ".git/info/exclude") if top else []
     for parent in reversed(folder.parents):
         if top and parent.is_relative_to(top):

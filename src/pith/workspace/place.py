@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from pith.workspace import repository
 from pith.workspace.boundary import Boundary
 from pith.workspace.folders import Folders
 from pith.workspace.shell import Shell
@@ -16,9 +17,7 @@ class Workspace:
         self.root = root.resolve()
         self.origin = origin or self.root  # the user's own checkout, when the root is a worktree of it
         self.folders = folders
-        self._top = next(
-            (up for up in (self.origin, *self.origin.parents) if os.path.lexists(up / ".git")), self.origin
-        )
+        self._top = repository.top_of(self.origin) or self.origin
         worktrees = folders.of_project("worktrees", self._top)
         self._copies = f"{worktrees}/"
         self.boundary = Boundary(self.root, folders)

@@ -5,25 +5,41 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from pith.workspace.folders import real
 from pith.workspace.text import NotText, read_text
+
+
+def top_of(folder: Path) -> Path | None:
+    """The nearest folder upwards that has a `.git`."""
+    return next((place for place in (folder, *folder.parents) if os.path.lexists(place / ".git")), None)
+
+
+def project_of(folder: Path) -> Path:
+    """The repository's top, or else the folder itself. A repository of dotfiles does not claim all of home."""
+    top = top_of(folder)
+    return top if top and not real("~").is_relative_to(top) else folder
+
+
+def main_checkout(folder: Path) -> Path:
+    """Like `project_of`, but all of a repository's worktrees give the same answer."""
+    top = project_of(folder)
+    if common := _common_folder(top / ".git"):
+        return common.parent if common.name == ".git" else common
+    return top
 
 
 def git_folders(folder: Path) -> list[Path]:
     """What `git commit` writes to from here: also for a subfolder, a worktree or a submodule."""
-    top = next((place for place in (folder, *folder.parents) if os.path.lexists(place / ".git")), None)
-    if not top or (top != folder and Path(os.path.realpath(Path.home())).is_relative_to(top)):
-        return []  # a repository of dotfiles is not this project's
+    top = project_of(folder)
     entry = top / ".git"
     if entry.is_symlink():
         return []
     if entry.is_dir():
         return [entry]
-    # Anyone can write a .git file, so the folder that it names must vouch for it.
-    if not (named := _pointer(entry)):
-        return []
-    if _pointer(named / "gitdir") == entry and named.parent.name == "worktrees":
-        return [named.parent.parent]
-    return [named] if any(named.is_relative_to(above / ".git/modules") for above in top.parents) else []
+    if common := _common_folder(entry):
+        return [common]
+    named = _pointer(entry)
+    return [named] if named and any(named.is_relative_to(above / ".git/modules") for above in top.parents) else []
 
 
 def controls(git_folder: Path) -> list[Path]:
@@ -39,6 +55,13 @@ def controls(git_folder: Path) -> list[Path]:
         else:  # a submodule's name may have slashes
             pending += _subfolders(module)
     return paths
+
+
+def _common_folder(entry: Path) -> Path | None:
+    """For a worktree. Anyone can write a .git file, so the folder that it names must vouch for it."""
+    named = _pointer(entry)
+    vouched = named and named.parent.name == "worktrees" and _pointer(named / "gitdir") == entry
+    return named.parent.parent if named and vouched else None
 
 
 def _pointer(file: Path) -> Path | None:

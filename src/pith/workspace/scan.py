@@ -1,7 +1,7 @@
-"""Searches files where `rg` is missing or lacks a regex feature, and prints what `rg` would.
+"""Searches files where `rg` cannot, and prints what `rg` would. It reads them as the read tool does.
 
 It runs as a program of its own because a runaway regex cannot be interrupted in a thread.
-Usage: scan.py CONTEXT PATTERN FILE...
+Arguments: CONTEXT PATTERN FILE...
 """
 
 from __future__ import annotations
@@ -10,40 +10,49 @@ import os
 import re
 import sys
 from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pith.workspace import lines, text
 
 LONGEST_LINE = 4000
 
 
 def scan(path: str, pattern: re.Pattern[str], context: int) -> None:
-    with open(path, "rb") as raw:
-        head = raw.read(65536)
-    wide = head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    if b"\0" in head and not wide:
-        return
     before: deque[tuple[int, str]] = deque(maxlen=context)
     after = 0
-    with open(path, encoding="utf-16" if wide else "utf-8-sig", errors="replace", newline="\n") as file:
-        for number, whole in enumerate(file, 1):
-            line = whole.rstrip("\r\n")
-            if pattern.search(line):
-                while before:
-                    show(path, *before.popleft(), "-")
-                show(path, number, line, ":")
-                after = context
-            elif after:
-                show(path, number, line, "-")
-                after -= 1
-            else:
-                before.append((number, line))
+    for number, line in enumerate(_lines(Path(path)), 1):
+        if pattern.search(line):
+            while before:
+                _show(path, *before.popleft(), "-")
+            _show(path, number, line, ":")
+            after = context
+        elif after:
+            _show(path, number, line, "-")
+            after -= 1
+        else:
+            before.append((number, line))
 
 
-def show(path: str, number: int, line: str, mark: str) -> None:
-    sys.stdout.buffer.write(os.fsencode(path) + f"\0{number}{mark}{line[:LONGEST_LINE]}\n".encode())
+def _lines(path: Path) -> Iterator[str]:
+    if path.stat().st_size <= text.LARGEST_FILE:
+        yield from lines.split(text.decode(text.read_bytes(path)).content)
+        return
+    with path.open("rb") as raw:  # such as a log, which is read a line at a time
+        head = raw.read(65536)
+    wide = head[:2] in (b"\xff\xfe", b"\xfe\xff")
+    if wide or b"\0" not in head:
+        with path.open(encoding="utf-16" if wide else "utf-8-sig", errors="replace", newline="\n") as file:
+            yield from (line.rstrip("\r\n") for line in file)
+
+
+def _show(path: str, number: int, line: str, mark: str) -> None:
+    row = re.sub("[\ud800-\udfff]", "\ufffd", f"\0{number}{mark}{line[:LONGEST_LINE]}\n")
+    sys.stdout.buffer.write(os.fsencode(path) + row.encode())
 
 
 if __name__ == "__main__":
     for name in sys.argv[3:]:
-        try:
+        with suppress(OSError, text.NotText):
             scan(name, re.compile(sys.argv[2]), int(sys.argv[1]))
-        except (PermissionError, FileNotFoundError):
-            continue

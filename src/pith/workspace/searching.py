@@ -1,4 +1,4 @@
-"""Searching files with `rg` where it is installed, and with scan.py where it is not."""
+"""Searching files with `rg`, and with scan.py where that is missing or would misread them."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ import shutil
 import sys
 import warnings
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from pith.workspace import scan
 
 BATCH = 1000  # files to a command line
 _ROW = re.compile(rb"([^\0]+)\0(\d+)([:-])(.*?)\r?\n", re.DOTALL)
+_MISREAD = re.compile("[\r\ufffd]")  # by rg: a file whose lines end in CR alone, or in a legacy encoding
 _POSIX = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z", "space": r"\s"}
 
 
@@ -40,24 +41,43 @@ def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
 
 async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerator[Hit, None]:
     """Hits in the order of `files`. Binary files are passed over."""
-    command = await _rg(regex, context) or [sys.executable, "-IS", scan.__file__, str(context), regex]
+    own = [sys.executable, "-P", "-m", scan.__name__, str(context), regex]
+    # rg would miss an accented letter in any file that is not Unicode.
+    command = (regex.isascii() and await _rg(regex, context)) or own
     for start in range(0, len(files), BATCH):
         # A link may lead anywhere, and what it leads to in the workspace is searched under its own name.
-        if not (batch := [file for file in files[start : start + BATCH] if not os.path.islink(file)]):
-            continue
-        process = await _start([*command, *batch])
-        assert process.stdout
-        try:
-            async for row in process.stdout:
-                if found := _ROW.fullmatch(row):
-                    line = found[4].decode(errors="replace")
-                    if "\0" not in line:
-                        yield Hit(os.fsdecode(found[1]), int(found[2]), found[3] == b":", line)
-        finally:
-            if not process.stdout.at_eof():
-                with suppress(ProcessLookupError):
-                    process.kill()
-            await process.communicate()
+        batch = [file for file in files[start : start + BATCH] if not os.path.islink(file)]
+        redone, last = "", None
+        async with aclosing(_hits(command, batch)) as hits:
+            async for hit in hits:
+                if hit.path == redone:
+                    continue
+                if command is own or not _MISREAD.search(hit.line):
+                    yield (last := hit)
+                    continue
+                redone, shown = hit.path, last.number if last and last.path == hit.path else 0
+                async with aclosing(_hits(own, [redone])) as again:
+                    async for hit in again:
+                        if hit.number > shown:
+                            yield hit
+
+
+async def _hits(command: list[str], files: list[str]) -> AsyncGenerator[Hit, None]:
+    if not files:
+        return
+    process = await _start([*command, *files])
+    assert process.stdout
+    try:
+        async for row in process.stdout:
+            if found := _ROW.fullmatch(row):
+                line = found[4].decode(errors="replace")
+                if "\0" not in line:
+                    yield Hit(os.fsdecode(found[1]), int(found[2]), found[3] == b":", line)
+    finally:
+        if not process.stdout.at_eof():
+            with suppress(ProcessLookupError):
+                process.kill()
+        await process.communicate()
 
 
 async def _rg(regex: str, context: int) -> list[str] | None:

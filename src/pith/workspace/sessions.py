@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pith.core.journal import JournalError, Record
+from pith.core.journal import Journal, JournalError, Record, parse
 from pith.core.messages import UserMessage
 from pith.workspace import atomic
 from pith.workspace.folders import Folders, private_folder
@@ -72,6 +72,14 @@ def summary(path: Path) -> Summary:
     with suppress(ValueError, IndexError):
         first = msgspec.json.decode(tasks[0], type=Record).read(UserMessage).text
     return Summary(path.stem, path.stat().st_mtime, len(tasks), first)
+
+
+def read(path: Path) -> Journal:
+    """A copy in memory. It takes no lock, so a session in use can be read too."""
+    journal = Journal()
+    journal.records = parse(path.read_bytes(), path)
+    journal.head = max(journal.records, default=0)
+    return journal
 
 
 def copy(path: Path) -> Path:

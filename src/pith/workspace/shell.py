@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from pith.workspace import exports
-from pith.workspace.process import Process as Process
+from pith.workspace.process import Process
 from pith.workspace.reaper import Reaper
 
 if TYPE_CHECKING:
@@ -96,6 +96,18 @@ class Shell:
         self._return_if_gone()
         return code
 
+    async def run_aside(
+        self, command: str, on_output: Callable[[str], None], timeout: float, *, read_only: bool = False
+    ) -> int | None:
+        """Like `run`, but nothing carries over, and nothing is left running."""
+        process = await self.start(command, on_output, read_only=read_only)
+        try:
+            return await asyncio.wait_for(process.wait(), timeout)
+        except TimeoutError:
+            return None
+        finally:
+            await process.stop()
+
     async def start(
         self, command: str, on_output: Callable[[str], None], *, read_only: bool = False, confined: bool = True
     ) -> Process:
@@ -110,9 +122,8 @@ class Shell:
         if sandbox and not sandbox.can_enter(self.cwd):
             self.cwd = self.root
         reaper = self._reaper = self._reaper or Reaper(self.litter)
-        marking = (
-            reaper.marking if confined and not self.keep_running else ""
-        )  # an editor that the user opened may stay open
+        # An editor that the user opened may stay open.
+        marking = reaper.marking if confined and not self.keep_running else ""
         variables = (self.variables if confined else self.environment) | (_INERT_GIT if read_only else {})
         opening = os.fsencode(f"{marking}\nPWD={shlex.quote(str(self.cwd))}; SHLVL=1")
         reader, writer = os.pipe()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pith.common import installing
 from pith.workspace import git
 from pith.workspace.folders import Folders, private_folder
 
@@ -64,7 +65,7 @@ class Patch(NamedTuple):
 def locate(folders: Folders, root: Path, name: str) -> Worktree:
     """Where a worktree of this name is or would be."""
     if not shutil.which("git"):
-        raise WorktreeError("A worktree needs git, which is not installed.")
+        raise WorktreeError(f"A worktree needs git, which is not installed. Run `{installing.package('git')}`.")
     try:
         top = Path(git.text(root, "rev-parse", "--show-toplevel"))
     except git.GitError as error:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pith.coding_agent import CodingAgent
+from pith.config import CLAUDE_SETTINGS
 from pith.core.events import Notice
 from pith.core.messages import Json
 from pith.extend import places
 from pith.extend.hooks import runs
 
-FILES = (".claude/settings.json", ".claude/settings.local.json")
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 TURN_EVENTS = ("UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop")
 EVENTS = (*TOOL_EVENTS, *TURN_EVENTS, "SessionStart", "PreCompact", "SessionEnd")
@@ -47,7 +47,7 @@ def load(agent: CodingAgent) -> list[Hook]:
 
     hooks: list[Hook] = []
     variables = {"CLAUDE_PROJECT_DIR": str(agent.workspace.origin)}
-    for name in FILES:
+    for name in CLAUDE_SETTINGS:
         try:
             file = places.read_json(agent.workspace.origin / name)
             events = msgspec.convert(file.get("hooks") or {}, dict[str, list[Any]])

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import one_line
 from pith.core.hooks import Allow
 from pith.core.messages import Call, Json, Result
 from pith.core.tools import Action
@@ -36,8 +37,7 @@ def bash(command: str) -> list[str]:
 
 
 def label(command: str) -> str:
-    line = " ".join(command.split())
-    return f"`{line}`" if len(line) <= 60 else f"`{line[:57]}...`"
+    return f"`{one_line(command, 60)}`"
 
 
 def matcher(pattern: str) -> Callable[[Iterable[str]], bool]:

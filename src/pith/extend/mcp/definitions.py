@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.config import PROJECT_SERVERS
 from pith.core.events import Notice
 from pith.core.messages import Json
 from pith.extend import places
 from pith.settings import McpServer
 
-FILE = ".mcp.json"
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie", re.IGNORECASE)
 
@@ -61,19 +61,19 @@ def credentials(server: McpServer) -> list[str]:
 
 def _from_project(agent: CodingAgent) -> dict[str, McpServer]:
     try:
-        file = places.read_json(agent.workspace.origin / FILE)
+        file = places.read_json(agent.workspace.origin / PROJECT_SERVERS)
         if file and "mcpServers" not in file:
             raise ValueError('it has no "mcpServers"')
         entries = msgspec.convert(file.get("mcpServers", {}), Json)
     except ValueError as error:
-        agent.emit(Notice("mcp", f"Skipped {FILE}: {error}.", "warning"))
+        agent.emit(Notice("mcp", f"Skipped {PROJECT_SERVERS}: {error}.", "warning"))
         return {}
     servers = {}
     for name, entry in entries.items():
         try:
             servers[name] = _convert(msgspec.convert(entry, Json))
         except ValueError as error:
-            agent.emit(Notice("mcp", f"Skipped the server {name} in {FILE}: {error}.", "warning"))
+            agent.emit(Notice("mcp", f"Skipped the server {name} in {PROJECT_SERVERS}: {error}.", "warning"))
     return servers
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import some
 from pith.core.events import Notice, Outcome
 from pith.core.messages import Json, Reply, Result
 from pith.core.tools import Action, Effects, Interrupted, Output, ToolError, running_call
 from pith.extend.subagents import kinds
 from pith.extend.subagents.child import RECORD, Child, Started
-from pith.extend.subagents.handback import Fork, listed
+from pith.extend.subagents.handback import MOST_NAMED, Fork
 from pith.extend.subagents.kinds import Kind
 from pith.workspace.git import GitError
 from pith.workspace.spill import shorten
@@ -122,9 +123,9 @@ class Team:
         try:
             outcome = await child.run(task)
         except asyncio.CancelledError:
-            changed = listed(sorted(child.agent.turn.changed))
+            changed = some(sorted(child.agent.turn.changed), MOST_NAMED)
             raise Interrupted(f"The {name} was interrupted. Files changed so far: {changed or 'none seen'}.") from None
-        changed = f"\n[Files changed: {listed(list(outcome.changed))}]" if outcome.changed else ""
+        changed = f"\n[Files changed: {some(outcome.changed, MOST_NAMED)}]" if outcome.changed else ""
         return Output(self._report(name, outcome) + changed, failed=not _finished(outcome))
 
     async def _fork(self, name: str) -> Fork | None:

@@ -10,10 +10,13 @@ from typing import TypeVar
 
 from pith.coding_agent import CodingAgent
 from pith.common import midcall
+from pith.common.words import some
 from pith.core.tools import Action, Effects, Output, running_call
 from pith.workspace import atomic, git, worktrees
 
 T = TypeVar("T")
+
+MOST_NAMED = 20  # files, in a report
 
 
 class Fork:
@@ -50,7 +53,7 @@ class Fork:
             return Output(self.set_aside(str(error)), failed=True)
         changed = [parent.workspace.relative(path) for path in paths]
         parent.turn.changed.update(changed)
-        text = f"Its changes were applied: {listed(changed)}." if changed else "It changed no files."
+        text = f"Its changes were applied: {some(changed, MOST_NAMED)}." if changed else "It changed no files."
         return Output(text + self._tidy(), diff=patch.data.decode(errors="replace"))
 
     def set_aside(self, why: str) -> str:
@@ -63,22 +66,20 @@ class Fork:
             atomic.write(saved := tree.path.with_suffix(".patch"), patch.data, 0o600)
         except (git.GitError, OSError) as error:
             return f"None of its changes were applied: {error}\nIts files are kept in {tree.path}."
-        where = f"Its changes to {listed(patch.names)} are kept as the patch {saved}, and in {tree.path}."
+        where = f"Its changes to {some(patch.names, MOST_NAMED)} are kept as the patch {saved}, and in {tree.path}."
         return f"None of its changes were applied. {why}\n{where}"
 
     def _tidy(self) -> str:
         """Remove the worktree, unless it holds files that no patch can carry."""
         try:
             if left := self.tree.uncarried():
-                return f" Ignored files and inner repositories ({listed(left)}) were left in {self.tree.path}."
+                return (
+                    f" Ignored files and inner repositories ({some(left, MOST_NAMED)}) were left in {self.tree.path}."
+                )
             self.tree.remove()
         except git.GitError as error:
             return f" Its worktree {self.tree.path} could not be removed: {error}"
         return ""
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "")
 
 
 async def _to_its_end(work: Callable[[], T]) -> T:

@@ -10,12 +10,8 @@ from typing import NamedTuple
 from pith.core.messages import Call
 from pith.fit.calls import dialects, tagged, wording
 from pith.fit.calls.dialects import Run
+from pith.fit.calls.thoughts import THINK_CLOSER, THINK_OPENER
 
-THINK_OPENER = re.compile(
-    r"\s*+(?:<(?:\w+:)?(?:think|thinking|thought|reasoning)>|\[THINK\]|◁think▷|<\|channel>thought"
-    r"|(?:<\|start\|>assistant)?<\|channel\|>analysis<\|message\|>)"
-)
-THINK_CLOSER = re.compile(r"</(?:\w{1,12}:)?(?:think|thinking|thought|reasoning)>|\[/THINK\]|◁/think▷|<channel\|>")
 MARKER = rf"{dialects.OPENER}|<{tagged.SPACE}(?:function|invoke)(?:\s?=|\s+name)|{dialects.HARMONY}"
 _TOKEN = re.compile(
     r"(?P<fence>(?:^[ \t]{0,8}|(?<=[.:] ))(?P<ticks>`{3,}+|~{3,}+)[ ]?(?P<info>[\w+-]*+))"

@@ -18,7 +18,7 @@ from pith.guard.consent.remembered import Remembered
 from pith.guard.consent.rules import Rule, Rules, literally
 from pith.workspace.bash.script import Part
 from pith.workspace.bash.steps import Step, Survey, survey
-from pith.workspace.boundary import real
+from pith.workspace.folders import real
 
 
 class Need(NamedTuple):

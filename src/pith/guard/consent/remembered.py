@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from pith.guard import stored
+from pith.config import SettingsError
+from pith.workspace import stored
 from pith.workspace.folders import Folders, private_folder
 
 
 class _Stored(msgspec.Struct):
-    version: int
     allow: list[str] = []
 
 
@@ -24,7 +24,7 @@ class Remembered:
 
     def read(self) -> list[str]:
         """Afresh each time, since sub-agents and other sessions add to it."""
-        found = stored.read(self.path, _Stored)
+        found = stored.read(self.path, _Stored, SettingsError, precious=True)
         return found.allow if found else []
 
     def add(self, rules: list[str]) -> None:
@@ -37,6 +37,6 @@ class Remembered:
         lock = os.open(private_folder(self.path.parent), os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            stored.write(self.path, _Stored(stored.VERSION, change(self.read())))
+            stored.write(self.path, _Stored(change(self.read())))
         finally:
             os.close(lock)

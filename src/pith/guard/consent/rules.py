@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pith.common import addresses
 from pith.config import SettingsError
-from pith.workspace.boundary import real
+from pith.workspace.folders import real
 from pith.workspace.patterns import Patterns
 from pith.workspace.place import Workspace
 

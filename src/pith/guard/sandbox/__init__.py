@@ -8,6 +8,7 @@ import shlex
 from msgspec.structs import replace
 
 from pith.coding_agent import CodingAgent
+from pith.common import installing
 from pith.config import SettingsError
 from pith.core.events import Notice, Question, State
 from pith.core.hooks import Refusal
@@ -16,7 +17,7 @@ from pith.core.tools import Action
 from pith.guard import boundary, modes
 from pith.guard.sandbox import blame, tampering
 from pith.guard.showing import visible
-from pith.workspace.sandbox import NO_SANDBOX, Sandbox, available
+from pith.workspace.sandbox import Sandbox, available, none_works
 
 OUTSIDE, INSIDE = "yes, outside the sandbox, this once", "no, keep it inside"
 
@@ -50,13 +51,13 @@ def setup(agent: CodingAgent) -> None:
 def _warnings(agent: CodingAgent, back_end: str) -> list[str]:
     settings, warnings = agent.settings, []
     if back_end == "none" and settings.sandbox == "auto":
-        warnings.append(NO_SANDBOX)
+        warnings.append(none_works())
     if back_end == "none" and not settings.network:
         warnings.append("network = false needs a sandbox. Commands can use the network.")
     if back_end == "landlock" and (exposed := list(filter(os.path.exists, agent.workspace.boundary.exposed()))):
         warnings.append(
             f"Landlock cannot keep commands from writing to {exposed[0]}, which lies inside the workspace. "
-            "Start pith in a project's own folder, or install bubblewrap."
+            f"Start pith in a project's own folder, or run `{installing.package('bubblewrap')}`."
         )
     return warnings
 

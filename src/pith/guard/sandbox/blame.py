@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pith.core.messages import Result
 from pith.core.tools import Action
-from pith.workspace.boundary import Access, access_in, real
+from pith.workspace.boundary import Access, access_in
+from pith.workspace.folders import real
 from pith.workspace.place import Workspace
 from pith.workspace.sandbox import Sandbox
 

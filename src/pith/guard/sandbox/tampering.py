@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import some
 from pith.core.events import Notice
 from pith.core.tools import Action
 from pith.workspace.boundary import OWN_SETTINGS
@@ -70,8 +71,7 @@ def watch(agent: CodingAgent, back_end: str) -> None:
 
 
 def _report(agent: CodingAgent, changed: list[str]) -> None:
-    names = ", ".join(agent.workspace.relative(Path(file)) for file in changed[:8])
-    names += f" and {len(changed) - 8} more" * (len(changed) > 8)
+    names = some([agent.workspace.relative(Path(file)) for file in changed], 8)
     text = f"{names} changed while commands ran. Check it: what it names would run outside the sandbox."
     agent.emit(Notice("sandbox", text, "warning"))
     agent.note(f"{names} changed. Commands must leave hooks and settings alone. The user has been told.")

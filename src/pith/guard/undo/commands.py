@@ -6,7 +6,6 @@ import asyncio
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from pith.coding_agent import CodingAgent, CommandError
 from pith.core.events import Question
@@ -94,9 +93,6 @@ async def rewind(agent: CodingAgent, words: list[str]) -> str:
     if scope == "files":
         return "\n".join(report) or "No file has changed since then."
     agent.branch(start.parent)
-    # The model will again believe the shell to be where it was then.
-    places = [agent.workspace.root / place for place in agent.records("bash.cwd", str)[-1:]]
-    agent.workspace.shell.cwd = next(filter(Path.is_dir, places), agent.workspace.root)
     agent.record(TOLD_RECORD, {log.id: len(log.moves) for log in logs})
     kept = {net.change.path for log in logs if not log.undone for net in log.changed() if not net.change.of_folder}
     kept.update(path for log in logs if log.undone for path in log.moves[-1].left)

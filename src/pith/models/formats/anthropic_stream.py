@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pith.core.events import Event, ReasoningDelta, TextDelta
 from pith.core.messages import Json, Reply, Usage
 from pith.core.model import ModelError
-from pith.models.formats.chat_stream import call_from
+from pith.models.formats.replies import call_from, cut_off, with_last_cut
 from pith.models.formats.wire import digest
 from pith.models.sse import rejoin
 
@@ -65,7 +65,7 @@ class MessageBuilder:
 
     def reply(self, model: str) -> Reply:
         if not self._stop:
-            raise ModelError("The reply was cut off.", "transient")
+            raise cut_off()
         if self._stop == "schema_enforcement_failed":
             raise ModelError("The model could not keep to the schema.", "transient")
         text, reasoning = ("".join(block.words() for block in self._of(kind)) for kind in ("text", "thinking"))
@@ -79,7 +79,7 @@ class MessageBuilder:
             reply = replace(reply, native={"anthropic": {"blocks": layout, "words": digest(reasoning + text)}})
         if self._stop in _CUT_SHORT:
             reply = replace(reply, stop="refusal" if self._stop == "refusal" else "length")
-            calls[-1:] = [replace(call, cut=True) for call in calls[-1:]]
+            calls = with_last_cut(calls)
         return replace(reply, calls=tuple(calls))
 
     def _of(self, *kinds: str) -> list[_Block]:

@@ -11,24 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pith.core.events import Event, ReasoningDelta, State, TextDelta
-from pith.core.messages import Call, Json, Reply, Usage
+from pith.core.messages import Json, Reply, Usage
 from pith.core.model import ModelError
+from pith.models.formats.replies import as_object, call_from, cut_off, with_last_cut
 from pith.models.sse import DONE, rejoin
-
-
-def call_from(call_id: str, name: str, arguments: str) -> Call:
-    """Arguments that are no JSON object are kept as they came, never turned into `{}`."""
-    arguments = rejoin(arguments)
-    parsed = _as_object(arguments.strip() or "{}")
-    return Call(call_id, name, unparsed=arguments) if parsed is None else Call(call_id, name, parsed)
-
-
-def _as_object(text: str) -> Json | None:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 class _Draft(Struct):
@@ -40,7 +26,7 @@ class _Draft(Struct):
 
     def arguments(self) -> str:
         joined = "".join(pieces := self.pieces)
-        if len(pieces) < 2 or _as_object(joined) is not None:
+        if len(pieces) < 2 or as_object(joined) is not None:
             return joined
         if pieces[0].strip() == "{}":  # a placeholder
             joined = "".join(pieces := pieces[1:])
@@ -48,7 +34,7 @@ class _Draft(Struct):
         return pieces[-1] if growing or "".join(pieces[:-1]) == pieces[-1] else joined  # sent again, whole
 
     def is_whole(self) -> bool:
-        return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and bool(_as_object(self.arguments()))
+        return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and bool(as_object(self.arguments()))
 
 
 class ReplyBuilder:
@@ -63,7 +49,7 @@ class ReplyBuilder:
 
     def ended(self) -> bool:
         """Some servers put a finish reason on every chunk, so it counts only when the calls are whole."""
-        whole = all(_as_object(draft.arguments()) is not None for draft in self._drafts[-1:])
+        whole = all(as_object(draft.arguments()) is not None for draft in self._drafts[-1:])
         return self._done or (bool(self._finish) and whole)
 
     def feed(self, chunk: Json) -> Iterator[Event]:
@@ -88,14 +74,14 @@ class ReplyBuilder:
             self._native["extra_content"] = [draft.extra for draft in drafts]
         if self._finish in ("error", "abort", "network_error", "insufficient_system_resource"):
             raise ModelError(f"The server gave up in mid-reply ({self._finish}).", "transient")
-        unfinished = any(d.name and _as_object(d.arguments()) is None for d in self._drafts)
+        unfinished = any(d.name and as_object(d.arguments()) is None for d in self._drafts)
         if not self._finish and (not self._done or unfinished or not (calls or self._text or self._reasoning)):
-            raise ModelError("The reply was cut off.", "transient")
+            raise cut_off()
         text, reasoning = rejoin("".join(self._text)), rejoin("".join(self._reasoning))
         reply = Reply(text, reasoning, (), "end", self._usage, model, {"chat": self._native} if self._native else {})
         if self._finish in ("length", "max_tokens", "model_length", "content_filter"):
             reply = replace(reply, stop="refusal" if self._finish == "content_filter" else "length")
-            calls[-1:] = [replace(call, cut=True) for call in calls[-1:]]  # even if the server closed its JSON
+            calls = with_last_cut(calls)
         return replace(reply, calls=tuple(calls))
 
     def _read(self, delta: Json) -> Iterator[Event]:

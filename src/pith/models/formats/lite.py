@@ -9,11 +9,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from pith.common import installing
 from pith.core.messages import Json
 from pith.core.model import ModelError, ModelInfo, Request
 from pith.models import effort
 from pith.models.errors import classify
 from pith.models.formats.chat import ChatModel
+from pith.models.formats.replies import cut_off
 from pith.models.http import Endpoint
 from pith.models.sse import DONE
 
@@ -23,7 +25,7 @@ class LiteModel(ChatModel):
 
     def __init__(self, endpoint: Endpoint, info: ModelInfo) -> None:
         if not find_spec("litellm"):
-            raise ModelError("LiteLLM is not installed. Add it with: pip install 'pith-agent[litellm]'")
+            raise ModelError(f"LiteLLM is not installed. Add it with: {installing.extra('litellm')}")
         if not info.name:
             raise ModelError("LiteLLM needs a model's name, such as --model litellm/groq/llama-3.3-70b-versatile.")
         super().__init__(endpoint, info)
@@ -56,7 +58,7 @@ class LiteModel(ChatModel):
                 await stream.aclose()
         # It makes up a finish reason for a stream that merely stopped.
         if not (stream.received_finish_reason or stream.intermittent_finish_reason):
-            raise ModelError("The reply was cut off.", "transient")
+            raise cut_off()
         yield DONE
 
 

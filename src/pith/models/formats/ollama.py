@@ -6,14 +6,12 @@ import json
 from collections.abc import Iterator
 from contextlib import aclosing
 
-from msgspec.structs import replace
-
 from pith.core.events import Event, ReasoningDelta, TextDelta
 from pith.core.messages import Call, Json, Message, Reply, Result, Usage
 from pith.core.model import ModelError, ModelInfo, Request, Stream
 from pith.models import effort
 from pith.models.formats.chat import function_tool
-from pith.models.formats.chat_stream import call_from
+from pith.models.formats.replies import call_from, cut_off, with_last_cut
 from pith.models.formats.wire import WireModel, by_turns
 from pith.models.http import Endpoint
 from pith.models.sse import rejoin
@@ -46,12 +44,12 @@ class LineBuilder:
 
     def reply(self, model: str) -> Reply:
         if self._last is None:
-            raise ModelError("The reply was cut off.", "transient")
+            raise cut_off()
         usage = Usage(input=self._last.get("prompt_eval_count") or 0, output=self._last.get("eval_count") or 0)
         text, reasoning, calls = rejoin("".join(self._text)), rejoin("".join(self._reasoning)), self._calls
         if self._last.get("done_reason") != "length":
             return Reply(text, reasoning, tuple(calls), "end", usage, model)
-        calls[-1:] = [replace(call, cut=True) for call in calls[-1:]]  # some of its parsers close what was cut
+        calls = with_last_cut(calls)
         return Reply(text, reasoning, tuple(calls), "length", usage, model)
 
 

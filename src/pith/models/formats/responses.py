@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from pith.core.events import Event, ReasoningDelta, TextDelta
 from pith.core.messages import Call, Image, Json, Reply, Usage, UserMessage
-from pith.core.model import ModelError, Request
+from pith.core.model import Request
 from pith.models import effort
 from pith.models.formats.chat import data_url
-from pith.models.formats.chat_stream import call_from
+from pith.models.formats.replies import call_from, cut_off, with_last_cut
 from pith.models.formats.wire import WireModel, by_turns, digest
 from pith.models.sse import rejoin
 
@@ -53,7 +53,7 @@ class ResponseBuilder:
 
     def reply(self, model: str) -> Reply:
         if self._response is None:
-            raise ModelError("The reply was cut off.", "transient")
+            raise cut_off()
         items = self._items or self._response.get("output") or []
         calls = [_call(item) for item in items if item["type"] == "function_call"]
         text = "\n\n".join(_words(item) for item in items if item["type"] == "message") or "".join(self._text)
@@ -65,7 +65,7 @@ class ResponseBuilder:
             reply = replace(reply, stop="refusal" if reason == "content_filter" else "length")
             if self._open and self._open["type"] == "function_call":
                 calls.append(_call(self._open))
-            calls[-1:] = [replace(call, cut=True) for call in calls[-1:]]
+            calls = with_last_cut(calls)
         return replace(reply, calls=tuple(calls))
 
     def _usage(self) -> Usage:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
-from pith.models import stored
 from pith.models.local import catalogue
+from pith.workspace import stored
 from pith.workspace.folders import Folders
 
 _MANIFEST = "model.json"
@@ -81,5 +81,5 @@ def gigabytes(size: int) -> str:
 
 
 def _read(folder: Path) -> Pulled | None:
-    manifest = stored.read(folder / _MANIFEST, _Manifest)
+    manifest = stored.read(folder / _MANIFEST, _Manifest, ModelError)
     return Pulled(manifest.name, folder / manifest.file) if manifest and (folder / manifest.file).is_file() else None

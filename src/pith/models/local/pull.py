@@ -20,9 +20,8 @@ SPARE_DISK = 200_000_000
 def pull(source: Source, files: Sequence[Remote], folders: Folders, tell: Callable[[Event], None]) -> Pulled:
     folder = private_folder(library.folder_of(folders, source))
     ready = files[0].name.endswith(".gguf")
-    needed = sum(file.size for file in files) * (1 if ready else 3) - library.size_of(
-        folder
-    )  # Ollama copies, then converts
+    copies = 1 if ready else 3  # Ollama copies, then converts
+    needed = sum(file.size for file in files) * copies - library.size_of(folder)
     if needed + SPARE_DISK > (free := shutil.disk_usage(folder).free):
         with suppress(OSError):
             folder.rmdir()  # if it is empty

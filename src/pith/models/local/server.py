@@ -19,12 +19,11 @@ from msgspec.structs import replace
 from pith.core.events import Event, Notice
 from pith.core.messages import Json, Value
 from pith.core.model import ModelError
-from pith.models import stored
 from pith.models.formats.wire import digest
 from pith.models.http import fetch
 from pith.models.local import gguf, machine, programs, sizing
 from pith.models.local.library import Pulled
-from pith.workspace import atomic
+from pith.workspace import atomic, stored
 from pith.workspace.folders import private_folder
 
 LONGEST_START = 900
@@ -59,7 +58,7 @@ class Server:
         return self._key.read_text().strip()
 
     def running(self) -> Running | None:
-        return stored.read(self.state, Running) if self._is_alive() else None
+        return stored.read(self.state, Running, ModelError) if self._is_alive() else None
 
     def is_busy(self) -> bool:
         slots = self.call(running, "/slots") if (running := self.running()) else None

@@ -38,9 +38,7 @@ def setup(agent: CodingAgent) -> None:
         """Summarise the conversation to free the window; words after it say what to focus on."""
         if agent.busy:
             raise CommandError("Wait for the turn to end, or interrupt it. pith compacts by itself when it must.")
-        settings = agent.settings
-        options = {"think": settings.think, "max_output": settings.max_output, "sampling": settings.sampling}
-        request = replace(agent.context.request(), **options)
+        request = agent.settings.applied_to(agent.context.request())
         if not any(isinstance(message, Reply) for message in request.messages):
             return "There is nothing to compact yet."
         return await compactor.compact(request, by_user=True, focus=focus) or "The conversation is as short as it gets."

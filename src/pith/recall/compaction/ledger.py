@@ -6,6 +6,7 @@ from collections import deque
 from typing import NamedTuple
 
 from pith.common.trail import Trail
+from pith.common.words import headline, one_line
 from pith.core.agent import Agent
 from pith.core.events import Outcome
 from pith.core.journal import Record
@@ -76,17 +77,6 @@ class Ledger:
         self.deeds.append(Deed(call.id, f"{headline(call)} -> {_upshot(call, result)}"))
         if result.diff.startswith("--- ") and (name := result.diff[4:].partition("\n")[0]) not in self._edited:
             self._edited.append(name)
-
-
-def one_line(text: str, most: int) -> str:
-    line = " ".join(text[: most * 4].split())
-    return line if len(line) <= most else f"{line[:most]}..."
-
-
-def headline(call: Call) -> str:
-    keys = ("command", "pattern", "query", "path", "url", *call.arguments)
-    subject = next((value for key in keys if isinstance(value := call.arguments.get(key), str)), "")
-    return f"{call.name} {one_line(subject, 100)}".strip()
 
 
 def _upshot(call: Call, result: Result) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from pith.common import tokens
+from pith.common.words import one_line
 from pith.core.messages import Call, Message, Reply, Result, Usage
-from pith.recall.compaction.ledger import one_line
 from pith.workspace.spill import shorten
 
 STUB = "[Compacted: "

@@ -5,16 +5,16 @@ from __future__ import annotations
 from pith.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.core.hooks import Refusal
-from pith.recall import project
 from pith.recall.memory import merging
 from pith.recall.memory.notebook import MEMORY, PENDING, Notebook, NotebookError, entries
+from pith.workspace import repository
 
 LONGEST_NOTE = 1000
 
 
 def notebook_of(agent: CodingAgent) -> Notebook:
     workspace = agent.top.workspace
-    return Notebook(workspace.folders.of_project("memory", project.main_checkout(workspace.origin)))
+    return Notebook(workspace.folders.of_project("memory", repository.main_checkout(workspace.origin)))
 
 
 async def keep(agent: CodingAgent, text: str) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sqlite3
 from contextlib import closing
 
+from pith.common.words import headline
 from pith.core.journal import Record
 from pith.core.messages import Call, Reply, Result, UserMessage
 from pith.core.session import Session
-from pith.recall.compaction.ledger import headline
 from pith.recall.search import passages, terms
 
 RECORDED = ("user", "note", "reply", "finished")

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
 from pith.coding_agent import CodingAgent
+from pith.common import installing
 from pith.core.tools import Effects, Output, ToolError
 from pith.tools.web.hosts import host_of, need_network, parse_url
 
@@ -87,8 +88,8 @@ def program(agent: CodingAgent) -> str | None:
 def missing(agent: CodingAgent) -> str:
     """What the user must install first, if anything."""
     if not find_spec("playwright"):
-        return "The browser needs Playwright. The user can install it with `pip install '.[browser]'` in pith's folder."
+        return f"The browser needs Playwright. The user can install it with `{installing.extra('browser')}`."
     if not program(agent):
-        cure = "The user can install it with `apt install chromium` or `brew install --cask google-chrome`"
+        cure = f"The user can install it with `{installing.package('chromium')}`"
         return f"The browser needs Chromium. {cure}, or correct the setting browser_path."
     return ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import count
 from pith.core.tools import Output, ToolError
 from pith.tools.files.reading import load
 from pith.tools.files.seen import Seen
@@ -21,12 +22,12 @@ class Plan(NamedTuple):
 
 
 def plan_write(agent: CodingAgent, seen: Seen, path: Path, content: str) -> Plan:
-    name, count = agent.workspace.show(path), _count(len(lines.split(content)), "line")
+    name, size = agent.workspace.show(path), count(len(lines.split(content)), "line")
     if path.is_dir():
         raise ToolError(f"{name} is a folder. Give the path of a file.")
     if not path.exists():
         data = _encode(text.Text(""), content, name)
-        return Plan(path, data, lines.diff("", content, name), f"Created {name} ({count}).", True)
+        return Plan(path, data, lines.diff("", content, name), f"Created {name} ({size}).", True)
     data, old = load(agent.workspace, path)
     if data:
         _require_seen(agent, seen, path, data, old)
@@ -35,7 +36,7 @@ def plan_write(agent: CodingAgent, seen: Seen, path: Path, content: str) -> Plan
         content = lines.apply(old.content, [whole])
     content = content.removeprefix("\ufeff") if old.mark else content
     diff = lines.diff(old.content, content, name)
-    return Plan(path, _encode(old, content, name), diff, f"Replaced {name} ({count}).", True)
+    return Plan(path, _encode(old, content, name), diff, f"Replaced {name} ({size}).", True)
 
 
 def plan_edit(agent: CodingAgent, seen: Seen, path: Path, old: str, new: str, replace_all: bool) -> Plan:
@@ -125,7 +126,3 @@ def _encode(original: text.Text, content: str, name: str) -> bytes:
         raise ToolError(
             f"Nothing was changed: {name} is in {original.encoding}, which has no {character}. Write it another way."
         ) from None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pith.common.escapes import plain
 from pith.core.filter import Filter
 from pith.tools.waiting import first_match
-from pith.workspace.shell import Process
+from pith.workspace.process import Process
 
 MOST_UNREAD = 1_000_000  # characters
 MOST_REMEMBERED = 20_000

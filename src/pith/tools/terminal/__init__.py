@@ -8,13 +8,13 @@ import shlex
 import shutil
 
 from pith.coding_agent import CodingAgent
+from pith.common import installing
 from pith.core.tools import Effects, Output, ToolError
 from pith.tools.terminal.keys import key_name
 from pith.tools.terminal.screens import fresh_or_visible, settle, show, watch
 from pith.tools.terminal.tmux import Screen, Tmux
 
 MOST_OPEN = 4
-NO_TMUX = "The terminal needs tmux. The user can install it with `apt install tmux` or `brew install tmux`."
 
 
 def setup(agent: CodingAgent) -> None:
@@ -29,7 +29,7 @@ def setup(agent: CodingAgent) -> None:
 
     def effects(command: str | None, line: str | None, keys: list[str] | None, name: str, **_: object) -> Effects:
         if not shutil.which("tmux"):
-            raise ToolError(NO_TMUX)
+            raise ToolError(f"The terminal needs tmux. The user can install it with `{installing.package('tmux')}`.")
         if not command and name not in terminals:
             opened = f"Open now: {', '.join(terminals)}." if terminals else 'Start one: terminal(command="python3").'
             raise ToolError(f"There is no terminal {name!r}. {opened}")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from pith.core.tools import ToolError
 from pith.workspace.place import Workspace
-from pith.workspace.shell import Process
+from pith.workspace.process import Process
 
 COLUMNS, ROWS = 120, 40
 SCROLLBACK = 200  # lines that are read above the screen
@@ -85,13 +85,9 @@ class Tmux:
 
     async def _client(self, command: str) -> str:
         output: list[str] = []
-        process = await self._shell.start(command, output.append)
-        try:
-            code = await asyncio.wait_for(process.wait(), CLIENT_SECONDS)
-        except TimeoutError:
-            raise ToolError("tmux did not answer. Close this terminal, and start it again.") from None
-        finally:
-            await process.stop()
+        code = await self._shell.run_aside(command, output.append, CLIENT_SECONDS)
+        if code is None:
+            raise ToolError("tmux did not answer. Close this terminal, and start it again.")
         if code:
             raise ToolError(f"tmux failed: {''.join(output).strip()}.")
         return "".join(output)

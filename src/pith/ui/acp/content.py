@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from acp import RequestError, schema
 
+from pith.common.words import fenced
 from pith.core.messages import Image, UserMessage
 from pith.workspace import images
 from pith.workspace.place import Workspace
@@ -55,10 +56,9 @@ def shown(markdown: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(content=text(markdown))
 
 
-def fenced(words: str) -> str:
+def verbatim(words: str) -> schema.ContentToolCallContent:
     """Editors draw Markdown, which would hide or restyle parts of a command or its output."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", words))])
-    return f"{fence}\n{words}\n{fence}"
+    return shown(fenced(words))
 
 
 def diffs(unified: str, path: Path | None) -> list[Any]:

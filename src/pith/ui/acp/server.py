@@ -17,9 +17,9 @@ from pith.core.journal import JournalError
 from pith.core.messages import Json
 from pith.core.model import ModelError
 from pith.ui.acp import content
+from pith.ui.acp.content import BAD_REQUEST
 from pith.ui.acp.thread import FAILED, Thread
 
-BAD_REQUEST = -32602
 MODES = {
     "ask": ("Ask", "Asks before each change"),
     "edits": ("Accept edits", "Edits files unasked, and asks about commands"),

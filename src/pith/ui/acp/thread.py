@@ -10,6 +10,7 @@ from typing import Any, Literal
 from acp import Client, RequestError, schema
 
 from pith.coding_agent import CodingAgent, CommandError
+from pith.common.words import fenced
 from pith.core.events import Answer, Event, Notice, Outcome, Question
 from pith.core.journal import JournalError
 from pith.core.messages import Reply, UserMessage, new_id
@@ -112,7 +113,7 @@ class Thread:
             except (CommandError, JournalError) as error:
                 task = str(error)
         if not isinstance(task, UserMessage):
-            self._post(lambda: self._updates.remark(content.fenced(task) if "\n" in task else task) if task else [])
+            self._post(lambda: self._updates.remark(fenced(task) if "\n" in task else task) if task else [])
             return None
         return await self.agent.run_async(
             task if task is message else UserMessage(task.text, task.images + message.images)

@@ -9,11 +9,12 @@ from typing import Any
 from acp import schema
 
 from pith.coding_agent import CodingAgent
+from pith.common.words import headline
 from pith.core import events
 from pith.core.messages import Call, Reply, Result, UserMessage, new_id
 from pith.extend.subagents.progress import SubagentEvent
 from pith.ui.acp import content
-from pith.ui.lines import headline, progress
+from pith.ui.lines import progress
 
 LONGEST_LIVE_OUTPUT = 4000  # characters, at the end; each update repeats all that is on show
 _KINDS: dict[str, Any] = {
@@ -116,7 +117,7 @@ class Updates:
         subject = self._subject(call, "pending")
         subject.tool_call_id = call_id
         diffs = content.diffs(question.detail, self._path(call)) if call.name in ("write", "edit") else []
-        subject.content = [content.shown(question.text), *(diffs or [content.shown(content.fenced(question.detail))])]
+        subject.content = [content.shown(question.text), *(diffs or [content.verbatim(question.detail)])]
         return subject
 
     def show(self, subject: schema.ToolCallUpdate) -> list[Any]:
@@ -148,13 +149,13 @@ class Updates:
         if call_id not in self._shown:
             return []
         so_far = self._shown[call_id] = (self._shown[call_id] + text)[-LONGEST_LIVE_OUTPUT:]
-        return [schema.ToolCallProgress(tool_call_id=call_id, content=[content.shown(content.fenced(so_far))])]
+        return [schema.ToolCallProgress(tool_call_id=call_id, content=[content.verbatim(so_far)])]
 
     def _finish(self, call: Call, result: Result) -> list[Any]:
         subject = self._subject(call, "completed" if result.status == "ok" else "failed")
         pictures = [schema.ContentToolCallContent(content=content.image(image)) for image in result.images]
         diffs = content.diffs(result.diff, self._path(call))
-        subject.content = [*(diffs or [content.shown(content.fenced(result.text))]), *pictures]
+        subject.content = [*(diffs or [content.verbatim(result.text)]), *pictures]
         updates = self.show(subject)
         del self._shown[call.id]
         return updates

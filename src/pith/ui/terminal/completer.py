@@ -14,7 +14,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from pith.coding_agent import CodingAgent
-from pith.ui.lines import one_line, visible
+from pith.common.words import one_line
+from pith.ui.lines import visible
 from pith.ui.mentions import mention
 from pith.workspace import listing
 

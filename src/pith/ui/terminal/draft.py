@@ -9,8 +9,8 @@ from prompt_toolkit.completion import Completer, ThreadedCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import History
 
+from pith.common.words import count
 from pith.ui.conversation import Line
-from pith.ui.lines import count
 
 LONG_PASTE_LINES, LONG_PASTE_CHARACTERS = 6, 800
 _LABEL = re.compile(r"\[paste \d+: [\d,]+ \w+\]")

@@ -6,22 +6,16 @@ import os
 import re
 from pathlib import Path
 
-from pith.workspace import git
+from pith.workspace import git, repository
 from pith.workspace.bash.programs import LISTED, Reading, has_option, possible_paths
 
 _SHOW_CONTENT = {"diff", "show", "blame", "grep", "cat-file", "diff-tree"}
 _SHOW_NO_CONTENT = {"status", "log", "ls-files", "ls-tree", "rev-parse", "rev-list", "describe", "shortlog"}
 _SHOW_NO_CONTENT |= {"merge-base", "show-ref", "for-each-ref", "name-rev", "check-ignore", "count-objects", "version"}
-_BANNED: tuple[str, ...] = (
-    "output",
-    "ext-diff",
-    "textconv",
-    "filters",
-    "open-files-in-pager",
-    "show-signature",
-    "help",
+_BANNED = (
+    *("output", "ext-diff", "textconv", "filters", "open-files-in-pager", "show-signature", "help"),
+    *("no-index", "no-exclude-standard", "remerge-diff", "diff-merges", "alternate-refs"),
 )
-_BANNED += ("no-index", "no-exclude-standard", "remerge-diff", "diff-merges", "alternate-refs")
 # These read only in the forms given: their arguments, joined by spaces, must match.
 _LISTING = r"-[arv]+|-n\d*|--(all|remotes|verbose|show-current|no-color|(sort|format)=\S+)"
 _LISTING += r"|--(contains|merged|no-merged|points-at)( [^-\s]\S*)?"
@@ -73,18 +67,14 @@ def reading(arguments: list[str], cwd: Path) -> tuple[Reading, Path] | None:
 
 def _is_inert(folder: Path, *, must_exist: bool = False, depth: int = 0) -> bool:
     try:
-        fields = os.fsdecode(git.call(folder, ["config", "--list", "--show-scope", "-z"])).split("\0")
-        pairs = zip(fields[::2], fields[1::2], strict=False)
-        own = {setting.partition("\n")[0] for scope, setting in pairs if scope in ("local", "worktree")}
-        if not own and not any(os.path.lexists(place / ".git") for place in (folder, *folder.parents)):
+        own = {key for scope, key, _ in git.configuration(folder) if scope in ("local", "worktree")}
+        if not own and not repository.top_of(folder):
             return not must_exist
         if depth > 8 or any(map(_NAMES_A_PROGRAM.fullmatch, own)):
             return False
         if "core.worktree" in own and not folder.is_relative_to(git.top(folder) or "?"):
             return False
-        index = git.call(folder, ["ls-files", "--stage", "-z", "--", ":/"])
+        modules = git.submodules(folder)
     except git.GitError:
         return False
-    # git looks into each submodule under that one's own settings.
-    modules = [folder / os.fsdecode(name) for name in re.findall(rb"(?:^|\0)160000 [^\t]+\t([^\0]+)", index)]
-    return all(_is_inert(module.resolve(), depth=depth + 1) for module in modules if (module / ".git").exists())
+    return all(_is_inert(module.resolve(), depth=depth + 1) for module in modules)

@@ -10,7 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.workspace import git
+from pith.workspace import git, repository
 from pith.workspace.listing import NEVER_LISTED
 from pith.workspace.patterns import Patterns
 
@@ -101,7 +101,7 @@ class Survey:
 
     @cached_property
     def _top(self) -> Path | None:
-        return next((path for path in (self._root, *self._root.parents) if os.path.exists(path / ".git")), None)
+        return repository.top_of(self._root)
 
     @cached_property
     def _tracked(self) -> set[bytes]:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pith.common import installing
 from pith.workspace.boundary import Boundary
 from pith.workspace.sandbox import bubblewrap, seatbelt
 
@@ -16,10 +17,11 @@ if TYPE_CHECKING:
     from pith.workspace.sandbox.landlock import Rules
 
 BACK_ENDS = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
-NO_SANDBOX = (
-    "No sandbox works here, so commands run unconfined. "
-    "Install bubblewrap, or use a kernel with Landlock (Linux 5.19 or later)."
-)
+
+
+def none_works() -> str:
+    cure = f"Run `{installing.package('bubblewrap')}`, or use a kernel with Landlock (Linux 5.19 or later)."
+    return f"No sandbox works here, so commands run unconfined. {cure}"
 
 
 def available(wanted: str = "auto") -> str:

@@ -20,6 +20,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from pith.common import installing
 from pith.workspace.boundary import Access, Areas
 from pith.workspace.sandbox.bubblewrap import graphics_cards
 
@@ -193,7 +194,8 @@ class _Filter:
 def _socket_filter(*, local_too: bool) -> _Filter:
     """A seccomp filter that refuses to make sockets. Landlock's own network rules would leave UDP open."""
     if os.uname().machine not in _SOCKET_CALLS:
-        raise OSError(errno.ENOSYS, "Landlock cannot take the network away on this processor. Install bubblewrap")
+        cure = f"Run `{installing.package('bubblewrap')}`"
+        raise OSError(errno.ENOSYS, f"Landlock cannot take the network away on this processor. {cure}")
     architecture, socket = _SOCKET_CALLS[os.uname().machine]
     load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
     allow, refuse = 0x7FFF0000, 0x00050000 | errno.ENETUNREACH

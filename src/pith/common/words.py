@@ -1,0 +1,40 @@
+"""Small pieces of wording, for people and for models."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from pith.core.messages import Call
+
+
+def one_line(text: str, width: int) -> str:
+    line = " ".join(text[: 20 * width].split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """As a block of Markdown, whose fence is longer than any run of backticks inside."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def subject(call: Call) -> str:
+    """The argument that says most about a call."""
+    words = {key: value for key, value in call.arguments.items() if isinstance(value, str)}
+    action = words.pop("action", "")  # such as a browser's click
+    keys = ("command", "line", "pattern", "query", "path", "url", "ref", "task", *words)
+    return f"{action} {next((words[key] for key in keys if key in words), '')}".strip()
+
+
+def headline(call: Call, width: int = 100) -> str:
+    """A call in a few words, such as `read src/app.py`."""
+    return one_line(f"{call.name} {subject(call)}", width)
