@@ -7,9 +7,11 @@ import base64
 import hashlib
 import os
 import re
+import sqlite3
 import stat
+from contextlib import closing
 
-# How a project's name becomes part of a stored file's name is in the format, so one of these needs changing.
+# How a project's name is spelled in a stored file's name is part of the format, so one has a space and an accent.
 APP, REPOSITORY = "my café app", "repository"
 _HEAD = re.compile(r"(?m)^=== (text|base64|link|folder) ([0-7]+) (.+)\n")
 
@@ -34,6 +36,7 @@ def pack(base, paths, values):
                 continue
             kind, content = "folder", ""
         else:
+            _relocate(path, str(base), "<BASE>")
             kind, content = _written(path.read_bytes())
         entries.append(f"=== {kind} {stat.S_IMODE(path.lstat().st_mode):o} {path.relative_to(base)}\n{content}\n")
     text = "".join(entries)
@@ -56,6 +59,7 @@ def unpack(text, base, values):
             path.mkdir(exist_ok=True)
         else:
             path.write_bytes(base64.b64decode(content) if kind == "base64" else content.encode())
+            _relocate(path, "<BASE>", str(base))
         path.chmod(int(mode, 8))
 
 
@@ -69,6 +73,15 @@ def state_of(folder):
             digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
             found[str(path.relative_to(folder))] = f"{stat.filemode(path.stat().st_mode)} {digest}"
     return found
+
+
+def _relocate(path, old, new):
+    """The search index holds absolute paths, where replacing text would break it. Small pages keep it short."""
+    if path.suffix == ".sqlite":
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            for table in ("files", "passages"):
+                db.execute(f"UPDATE {table} SET path = replace(path, ?, ?)", (old, new))
+            db.executescript("PRAGMA page_size = 512; VACUUM")
 
 
 def _written(data):

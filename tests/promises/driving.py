@@ -2,10 +2,14 @@
 
 import asyncio
 import sys
+from pathlib import Path
 
 import pith
 from support.server import document
 from support.terminal import Terminal
+
+_PROGRAM = Path(__file__).parents[1] / "extend/small_mcp_server.py"
+MCP_SERVERS = {"s": {"command": sys.executable, "args": ["-S", str(_PROGRAM)], "env": {"LOG": "/dev/null"}}}
 
 
 def play(root, *actions, **options):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 from promises import archive
-from promises.driving import at_the_prompt, play, serve_two_models
+from promises.driving import MCP_SERVERS, at_the_prompt, play, serve_two_models
 
 import pith
 from pith.testing import ScriptedModel, call, together
@@ -25,6 +25,17 @@ def setup(agent):
         return f"Counted {n}."
 '''
 CLAUDE_HOOKS = {"hooks": {"SessionEnd": [{"hooks": [{"type": "command", "command": "sh ./hook.sh"}]}]}}
+SETTINGS = """\
+version = 1
+instructions = "Sei höflich."
+deny = ["Bash(git push *)"]
+think = "low"
+features.web = false
+profiles.small.command_timeout = 77
+prices.mine = { input = 0.5, output = 2 }
+hooks = [{ event = "before_tool", match = "browser", command = "exit 2", timeout = 5 }]
+mcp_servers.docs = { command = "docs-server", args = ["--quiet"], enabled = false }
+"""
 PROJECT = {
     ".pith/config.toml": "max_steps = 41\n",
     ".pith/plugins/tally.py": PLUGIN,
@@ -49,14 +60,16 @@ def make(base, server):
     _download(home, app, server)
     _evaluation(app, server)
     _worktree(repository)
+    _mcp_cache(app)
     for path in home.path.glob("pith/sessions/my-*/*"):  # so that the one below is the only one
         path.unlink()
     for name, rows in zip(("files", "messages"), _session(app), strict=True):
         Folder(base / "expected").put({f"{name}.jsonl": b"\n".join(map(msgspec.json.encode, rows))})
+    home.put({"pith/config.toml": SETTINGS})
 
     tops = (base / "expected", home / "pith", app.path, repository.path)
     paths = [path for top in tops for path in top.rglob("*")]
-    kept = [path for path in paths if path.name != "report.html"]  # without it, the run counts as unfinished
+    kept = [path for path in paths if path.name != "report.html"]  # pith never reads it
     checkout = Path(pith.__file__).resolve().parents[2]
     text = archive.pack(base, kept, archive.placeholders(base, server.url) | {"<BASE>/checkout": str(checkout)})
     if left := [word for word in (str(base.parent), sys.prefix, server.origin) if f"{word}/" in text]:
@@ -87,6 +100,7 @@ def _session(app):
         call("edit", path="menu.txt", old_string="tea", new_string="juice"),
         call("skill", name="release"),
         call("tally", n=7),
+        call("search", query="coffee"),
         call("evidence", source="menu.txt", snippet="coffee"),
         call("bash", command="seq 1 900"),
         "Juice is on it, at the zebra crossing.",
@@ -138,11 +152,18 @@ def _session(app):
 def _worktree(repository):
     repository.put({"a.txt": "one\n", ".pith/config.toml": "max_steps = 42\n"})
     repository.git("init", "-q", "-b", "main", "--template=")
+    repository.git("config", "core.logAllRefUpdates", "false")  # a log would name the user and the host
     repository.git("add", "-A")
     repository.git("commit", "-qm", "start")
     model = ScriptedModel(call("write", path="b.txt", content="two\n"), "Made b.")
-    options = {"worktree": "fix/login", "on_setup": _answer("no, and"), "tools": ["write"]}
+    options = {"worktree": "fix/login", "on_setup": _answer("no, and"), "tools": ["write"], "features": {"undo": False}}
     play(repository.path, "Make b.", model=model, yes=True, **options)
+
+
+def _mcp_cache(app):
+    os.environ["NAMES"] = "former"  # a tool that the server has only now
+    model = ScriptedModel(call("mcp", server="s"), "Listed.")
+    play(app.path, "List its tools.", model=model, mcp_servers=MCP_SERVERS)
 
 
 def _history(app, server):
