@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 import unicodedata
 from pathlib import Path
@@ -347,3 +348,31 @@ def test_such_a_file_in_an_untrusted_project_is_only_skipped(complaints, work, k
     name, text = NESTED[kind]
     work.put({name: text})
     assert f"Skipped this project's {name}" in complaints(trust=False)
+
+
+@pytest.mark.parametrize(("levels", "refused"), [(32, False), (33, True)])
+def test_the_limit_on_nesting_is_32_levels(complaints, work, levels, refused):
+    work.put({CLAUDE: '{"other": ' + "[" * (levels - 1) + "]" * (levels - 1) + "}"})
+    assert ("the limit is 32 levels" in complaints()) == refused
+
+
+def test_long_front_matter_is_refused_and_a_long_body_is_not(complaints, work):
+    work.put({SKILL: "---\nx: [" + "a," * 9000 + "]\n---\nText.", COMMAND: "---\nx: y\n---\n" + "Text. " * 9000})
+    assert complaints() == f"Skipped {SKILL}: it has too much front matter (the limit is 16,384 characters)."
+
+
+def test_a_damaged_line_in_dotenv_that_is_not_for_pith_is_passed_over(play, work):
+    work.put({".env": "PITH_RETRIES=2\nGREETING='it's\n"})
+    assert play().agent.settings.retries == 2
+
+
+def test_glob_finds_a_file_below_more_folders_than_python_can_recurse(play, work):
+    folder = work.path
+    try:
+        for _ in range(1100):
+            (folder := folder / "d").mkdir()
+        (folder / "f.txt").touch()
+        [result] = play(call("glob", pattern="*.txt")).results
+        assert result.text == "d/" * 1100 + "f.txt"
+    finally:
+        subprocess.run(["rm", "-rf", work / "d"], check=True)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pith.core.hooks import Allow, Refusal
     from pith.core.journal import JournalError
     from pith.core.messages import Call, Image, Reply, Result, Usage, UserMessage
-    from pith.core.model import Model, ModelError, ModelInfo, Request
+    from pith.core.model import Model, ModelError, ModelInfo, Request, ToolSpec
     from pith.core.tools import Action, Effects, Output, ToolError
     from pith.typed_answers import TypedOutcome
 
@@ -41,6 +41,7 @@ __all__ = [
     "Result",
     "SettingsError",
     "ToolError",
+    "ToolSpec",
     "TypedOutcome",
     "Usage",
     "UserMessage",

@@ -13,6 +13,7 @@ import msgspec
 
 from pith.core.messages import Json
 from pith.settings import Section, Settings
+from pith.workspace import structured
 from pith.workspace.text import NotText, read_text
 
 # A project's own files, which count only once it is trusted.
@@ -36,7 +37,7 @@ def gather(
 ) -> tuple[Json, dict[str, str]]:
     """All that the user set, merged, and the variables that providers are looked up in."""
     files = [config_folder / "config.toml", *([root / PROJECT_CONFIG] if trusted else [])]
-    dotenv = project_variables(root) if trusted else {}
+    dotenv = project_variables(root, strict=True) if trusted else {}
     layers = {str(path): read_toml(path) for path in files}
     layers[str(root / ".env")] = _from_variables(dotenv, f"{root / '.env'}: ")
     layers["the environment"] = _from_variables(os.environ, "")
@@ -59,37 +60,43 @@ def resolve(given: Json, profile: str | None = None) -> Settings:
     return msgspec.convert(given, Settings, strict=False)
 
 
-def project_variables(root: Path) -> dict[str, str]:
-    """The variables in the project's .env that pith would act on."""
-    found = read_dotenv(root / ".env")
-    return {key: value for key, value in found.items() if key in _VARIABLES or _PROVIDER_VARIABLE.fullmatch(key)}
-
-
-def read_dotenv(path: Path) -> dict[str, str]:
-    """Nothing, if there is no such text file: `.env` is also a common name for a virtual environment."""
+def project_variables(root: Path, *, strict: bool = False) -> dict[str, str]:
+    """The variables in the project's .env that pith would act on. The rest of that file is another program's."""
     try:
-        text = read_text(path)
-    except (OSError, NotText):
+        text = read_text(root / ".env")
+    except (OSError, NotText):  # it may be a virtual environment, or encrypted
         return {}
+    found, damaged = parse_dotenv(text)
+    for name in filter(_is_ours, damaged if strict else ()):
+        raise SettingsError(f"{root / '.env'}, line {damaged[name]}: cannot read {name}. Check its quotes.")
+    return {name: value for name, value in found.items() if _is_ours(name)}
+
+
+def parse_dotenv(text: str) -> tuple[dict[str, str], dict[str, int]]:
+    """The variables, and the line of each one that cannot be read."""
     from io import StringIO
 
     from dotenv.parser import parse_stream
 
-    return {line.key: line.value for line in parse_stream(StringIO(text)) if line.key and line.value}
+    found, damaged = {}, {}
+    for key, value, (source, line), error in parse_stream(StringIO(text)):
+        if key and value:
+            found[key] = value
+        elif error and (start := re.match(r"(\s*)(?:export )?(\w+)", source)):
+            damaged[start[2]] = line + start[1].count("\n")
+    return found, damaged
 
 
 def read_toml(path: Path) -> Json:
     try:
-        return checked(tomllib.loads(read_text(path)), str(path))
+        return checked(structured.from_toml(read_text(path)), str(path))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except NotText as error:
         raise SettingsError(f"{path} {error}. It should be TOML text.") from None
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
-    except RecursionError:
-        raise SettingsError(f"{path} is nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         cure = 'A line reads: model = "x", in plain quotes and spaces.'
         raise SettingsError(f"{path} is not valid TOML: {error}. {cure}") from None
 
@@ -116,8 +123,10 @@ def merge(*layers: Json) -> Json:
 
 
 def checked(layer: Json, source: str) -> Json:
-    if layer.get("version", 1) != 1:
-        raise SettingsError(f"{source} is in settings format {layer['version']}. Upgrade pith to read it.")
+    if not isinstance(version := layer.get("version", 1), int):
+        raise SettingsError(f"{source}: bad value for 'version'. Write version = 1, without quotes.")
+    if version != 1:
+        raise SettingsError(f"{source} is in settings format {version}. Upgrade pith to read it.")
     layer = {key: value for key, value in layer.items() if key != "version"}
     try:
         settings = msgspec.convert(layer, Settings, strict=False)
@@ -134,6 +143,10 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return get_close_matches(word.lower(), list(choices), 1, 0)[0]
 
 
+def _is_ours(variable: str) -> bool:
+    return variable in _VARIABLES or bool(_PROVIDER_VARIABLE.fullmatch(variable))
+
+
 def _assigned(key: str, text: str, source: str) -> Json:
     def nested(value: Any) -> Json:
         for part in reversed(key.split(".")):
@@ -141,8 +154,8 @@ def _assigned(key: str, text: str, source: str) -> Json:
         return checked(value, source)
 
     try:
-        return nested(tomllib.loads(f"value = {text}")["value"])
-    except (tomllib.TOMLDecodeError, SettingsError, RecursionError):
+        return nested(structured.from_toml(f"value = {text}")["value"])
+    except (ValueError, SettingsError):
         return nested(text)
 
 

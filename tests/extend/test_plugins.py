@@ -96,7 +96,7 @@ def test_an_installed_package_is_found_by_its_entry_point(trial, home, monkeypat
         ("async def setup(agent): pass", "plain function"),
         ("def setup(): pass", "TypeError"),
         ("def setup(agent): agent.on('before_tol')(print)", "before_tool"),
-        ("\0", "null"),
+        ("\0", "UTF-8"),
     ],
 )
 def test_a_broken_plugin_is_named_and_skipped(trial, state, source, why):

@@ -164,7 +164,8 @@ def test_the_chosen_model_is_not_asked_for_again(trial, server):
     serve_two_models(server)
     asked = []
     trial(model=None, base_url=server.url, on_setup=asked.append).run()
-    assert (asked, server.requests[0]["model"]) == ([], "second")
+    trial(model=None, base_url=server.url).run()  # with nobody to ask
+    assert (asked, [request["model"] for request in server.requests]) == ([], ["second", "second"])
 
 
 def test_a_downloaded_model(cli):
@@ -227,7 +228,7 @@ def test_a_newer_file_is_refused_and_left_alone(cli, server, work, state, patter
 def test_a_newer_input_history_is_left_alone(work, server, state):
     content = make_newer(path := only(state, "history/my-*"))
     with closing(at_the_prompt(work.path, server)) as terminal:
-        terminal.expect("upgrade pith")
+        terminal.until(lambda: "upgrade pith" in " ".join(terminal.text.split()))  # wherever the line wraps
         server.steps = ["Said it."]
         terminal.send("Say it.")
         terminal.expect("Said it.")

@@ -50,4 +50,4 @@ def test_the_rules_may_change_in_mid_session(trial, work):
         work.put({".pithignore": rules})
         session.run(call("read", path="a.key"))
         assert session.results[-1].status == status
-    assert "cannot be read" in session.results[-1].text
+    assert ".pithignore is a binary file" in session.results[-1].text

@@ -10,6 +10,7 @@ from pith.coding_agent import CodingAgent, CommandError
 from pith.core.messages import UserMessage
 from pith.extend import places, templates
 from pith.workspace.frontmatter import BadFrontMatter
+from pith.workspace.text import composed
 
 
 def setup(agent: CodingAgent) -> None:
@@ -18,7 +19,7 @@ def setup(agent: CodingAgent) -> None:
     taken = set(agent.maker.shared.get("skills", ()))  # a skill beats a command of its name
     for place in places.find(agent, "commands"):
         for path in places.walk(place.folder):
-            name = re.sub(r"\s+", "-", ":".join(path.relative_to(place.folder).with_suffix("").parts))
+            name = re.sub(r"\s+", "-", composed(":".join(path.relative_to(place.folder).with_suffix("").parts)))
             if name in taken:
                 continue
             try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import NamedTuple
 from pith.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.core.messages import Json
-from pith.workspace import frontmatter, repository
+from pith.workspace import frontmatter, repository, structured
 from pith.workspace.folders import real
 from pith.workspace.text import NotText, read_text
 
@@ -75,11 +74,14 @@ def read(agent: CodingAgent, place: Place, path: Path) -> frontmatter.Document:
 def read_json(path: Path) -> Json:
     """Nothing, if there is no such file. A fault is a ValueError that says where it is."""
     try:
-        value = json.loads(read_text(path).strip() or "{}")
+        text = read_text(path)
+        value = structured.from_json(text) if text.strip() else {}
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, NotText, RecursionError) as error:
-        raise ValueError(f"it cannot be read: {error}") from None
+    except OSError as error:
+        raise ValueError(f"it cannot be read: {error.strerror}") from None
+    except NotText as error:
+        raise ValueError(f"it {error}") from None
     except ValueError as error:
         raise ValueError(f"it is not strict JSON: {error}") from None
     if not isinstance(value, dict):

@@ -97,7 +97,9 @@ class _FromSource(SourceFileLoader):
     """Leaves no __pycache__ in the workspace, and runs none that came with it: what was read is what runs."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        if b"\0" in (source := self.get_data(self.path)):
+            raise SyntaxError("it seems to be in UTF-16. Save it as UTF-8")
+        return compile(source, self.path, "exec", dont_inherit=True)
 
 
 def _import(path: Path) -> ModuleType:

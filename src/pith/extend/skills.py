@@ -14,6 +14,7 @@ from pith.core.messages import UserMessage
 from pith.core.tools import ToolError
 from pith.extend import places, templates
 from pith.workspace.frontmatter import BadFrontMatter
+from pith.workspace.text import composed
 
 HEADING = "Skills. When one fits the task, first load it with the skill tool, and then follow it:"
 LONGEST_DESCRIPTION = 1024
@@ -139,7 +140,7 @@ def _load(agent: CodingAgent, place: places.Place, path: Path) -> Skill:
     document = places.read(agent, place, path)
     name = document.text("name")
     if not re.fullmatch(r"\w[\w.:-]{0,63}", name):
-        name = re.sub(r"\s+", "-", path.parent.name)
+        name = re.sub(r"\s+", "-", composed(path.parent.name))
     description = document.text("description") or document.body.strip().split("\n")[0].lstrip("# ")
     if not description:
         raise BadFrontMatter("has neither a description nor any text")

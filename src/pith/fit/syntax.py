@@ -7,13 +7,13 @@ import json
 import re
 import shutil
 import subprocess
-import tomllib
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.workspace import languages
+from pith.workspace import languages, structured
+from pith.workspace.text import NotText
 
 MOST = 200
 _JSON_WITH_COMMENTS = re.compile(r"(?:[tj]sconfig.*|devcontainer|\.eslintrc|settings|launch|tasks|extensions)\.json")
@@ -73,7 +73,9 @@ def _json(path: Path, text: str) -> list[Fault]:
 
 def _toml(_: Path, text: str) -> list[Fault]:
     try:
-        tomllib.loads(text)
+        structured.from_toml(text)
+    except NotText:  # too deep to check
+        return []
     except ValueError as error:
         message, _at, place = str(error).partition(" (at ")
         line = re.search(r"line (\d+)", place)

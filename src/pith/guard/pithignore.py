@@ -62,8 +62,10 @@ class Rules:
                 texts.append(read_text(Path(root, NAME)))
             except FileNotFoundError:
                 continue
-            except (OSError, NotText) as error:
-                self.fault = f"{NAME} cannot be read ({getattr(error, 'strerror', error)})"
+            except OSError as error:
+                self.fault = f"{NAME} cannot be read ({error.strerror})"
+            except NotText as error:
+                self.fault = f"{NAME} {error}"
         if texts != self._texts:
             self._texts, self._patterns = texts, [Patterns(text.split("\n")) for text in texts]
         hiding = self._agent.workspace.hiding

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from pith.core.events import Answer, Event, Notice, Question
 from pith.core.messages import Json
 from pith.guard import scripts
 from pith.guard.showing import visible
-from pith.workspace import stored
+from pith.workspace import stored, structured
 from pith.workspace.folders import Folders
 from pith.workspace.text import NotText, decode, read_bytes, read_text
 
@@ -140,8 +139,8 @@ def _names_under(root: Path, folder: str) -> list[str]:
 def _hooks_in(root: Path, name: str) -> list[Item]:
     """The rest of that file is another program's, and changes often."""
     try:
-        hooks = json.loads(read_text(root / name)).get("hooks")
-    except (OSError, NotText, ValueError, AttributeError, RecursionError):
+        hooks = structured.from_json(read_text(root / name)).get("hooks")
+    except (OSError, ValueError, AttributeError):
         return _file(root, name)
     text = json.dumps(hooks, indent=2)
     return [Item(f"hooks in {name}", _digest(text.encode()), text)] if hooks else []
@@ -162,8 +161,8 @@ def _table(path: Path) -> Json:
     """Empty for a damaged file: whoever reads it for use says what is wrong."""
     try:
         text = read_text(path)
-        table = tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)
-    except (OSError, NotText, ValueError, RecursionError):
+        table = structured.from_toml(text) if path.suffix == ".toml" else structured.from_json(text)
+    except (OSError, ValueError):
         return {}
     return table if isinstance(table, dict) else {}
 

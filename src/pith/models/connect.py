@@ -97,7 +97,9 @@ class Connector:
                 return self._elsewhere(name)
         given = bool(name)
         if not name and (choices := server.choices()):
-            if server.kind or self.ask or len(choices) == 1:  # else the first request says what there is
+            earlier = discover.remembered(self.folders, self._address)
+            known = len(choices) == 1 or any(model.name == earlier for model in choices)
+            if server.kind or self.ask or known:  # else the first request says what there is
                 name = self._choose([Candidate(model.name, f"at {server.origin}") for model in choices]).name
         if server.kind and not name:
             raise ModelError(f"The {server.kind} server at {server.origin} has no chat model. Download or load one.")

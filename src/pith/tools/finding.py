@@ -6,9 +6,11 @@ import asyncio
 import os
 import re
 from contextlib import aclosing
+from functools import cache
 from pathlib import Path
 
 from pith.coding_agent import CodingAgent
+from pith.core.events import Notice
 from pith.core.tools import Effects, ToolError
 from pith.tools.files.reading import missing
 from pith.workspace import listing
@@ -25,6 +27,10 @@ IGNORED = "What .gitignore names is skipped, unless you give it as the path."
 def setup(agent: CodingAgent) -> None:
     workspace = agent.workspace
 
+    @cache  # so that each is said once
+    def warn(text: str) -> None:
+        agent.emit(Notice("finding", text, "warning"))
+
     def start_of(pattern: str, path: str) -> tuple[Path, str]:
         """A pattern that leads out of the folder, such as /etc/*.conf, is a path and a pattern."""
         if outside := re.match(r"(?:/|~/|\.\./)(?:[^*?[{]*/)?", pattern):
@@ -34,7 +40,7 @@ def setup(agent: CodingAgent) -> None:
     @agent.tool(effects=lambda pattern, path: Effects(read_only=True, reads=(start_of(pattern, path)[0],)))
     async def glob(pattern: str, path: str = ".") -> str:
         """Find files by name, such as **/*.py."""
-        found = await _candidates(workspace, *start_of(pattern, path))
+        found = await _candidates(workspace, warn, *start_of(pattern, path))
         if not found:
             return f"No files match {pattern}. {IGNORED}"
         names = _fitting([workspace.show(Path(file)) for file in found[:MOST_FILES]], agent.output_limit)
@@ -54,7 +60,7 @@ def setup(agent: CodingAgent) -> None:
         from pith.workspace import searching
 
         regex, remark = searching.compile_or_quote(pattern, ignore_case)
-        files = await _candidates(workspace, workspace.resolve(path), glob)
+        files = await _candidates(workspace, warn, workspace.resolve(path), glob)
         rows: list[str] = []
         matches, previous = 0, None
         try:
@@ -78,7 +84,7 @@ def setup(agent: CodingAgent) -> None:
         return remark + ("\n".join(shown) or f"No matches in {len(files)} files. {IGNORED}")
 
 
-async def _candidates(workspace: Workspace, start: Path, pattern: str | None) -> list[str]:
+async def _candidates(workspace: Workspace, warn: listing.Warn, start: Path, pattern: str | None) -> list[str]:
     if not start.exists():
         raise missing(workspace, start)
     if not start.is_dir():
@@ -89,7 +95,7 @@ async def _candidates(workspace: Workspace, start: Path, pattern: str | None) ->
     # `src/*.py` may be meant from the shell's directory even when the path is `src`.
     bases = {len(os.path.join(base, "")) for base in (start, workspace.shell.cwd) if start.is_relative_to(base)}
     found = []
-    for count, file in enumerate(listing.files(start)):
+    for count, file in enumerate(listing.files(start, warn)):
         if count % 2000 == 1999:
             await asyncio.sleep(0)  # lets an interrupt in
         if not wanted or any(wanted(file[base:]) for base in bases):

@@ -6,8 +6,10 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pith.workspace.structured import DEEPEST, TOO_DEEP
 from pith.workspace.text import NotText, read_text
 
+LONGEST = 16_384  # PyYAML takes seconds over much more
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.MULTILINE)
 _KEY = re.compile(r"""(["']?)(\w[\w .-]*?)\1\s*:(?!//)\s*(.*)""")
@@ -58,6 +60,8 @@ def parse(text: str) -> Document:
         return Document({}, text.strip("\n"))
     if not (closing := _CLOSING.search(text, opening.end())):
         raise BadFrontMatter("has front matter that never ends: close it with a line of ---")
+    if closing.start() > LONGEST:
+        raise BadFrontMatter(f"has too much front matter (the limit is {LONGEST:,} characters)")
     entries: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in text[opening.end() : closing.start()].split("\n"):
@@ -83,8 +87,13 @@ def _value(lines: list[str]) -> Any:
 
     source = "key: " + "\n".join(lines) + "\n"
     try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(source, yaml.BaseLoader)):
-            return as_text  # a few nested aliases can stand for gigabytes
+        depth = 0
+        for event in yaml.parse(source, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > DEEPEST:
+                raise BadFrontMatter(TOO_DEEP)
+            if isinstance(event, yaml.AliasEvent):
+                return as_text  # a few nested aliases can stand for gigabytes
         return yaml.load(source, yaml.BaseLoader)["key"]
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError:
         return as_text

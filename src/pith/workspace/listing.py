@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pith.workspace import repository
@@ -11,25 +11,54 @@ from pith.workspace.patterns import Patterns
 from pith.workspace.text import NotText, read_text
 
 NEVER_LISTED = {".git", ".hg", ".svn", ".jj", "__pycache__"}
-
-
 Ignores = list[tuple[int, Patterns]]  # each with the length of its folder's path
+Warn = Callable[[str], None]
 
 
-def files(folder: Path) -> Iterator[str]:
+def files(folder: Path, warn: Warn = lambda text: None) -> Iterator[str]:
     """Absolute paths, in order. Links to folders are not followed. An ignored folder, if named, is listed."""
     top = repository.top_of(folder)
-    ignores = _read(str(top), ".git/info/exclude") if top else []
+    ignores = _read(str(top), ".git/info/exclude", warn) if top else []
     for parent in reversed(folder.parents):
         if top and parent.is_relative_to(top):
-            ignores += _read(str(parent), ".gitignore")
-    return _walk(str(folder), [] if _ignored(f"{folder}/", ignores) else ignores)
+            ignores += _read(str(parent), ".gitignore", warn)
+    # A stack, since folders may be deeper than Python's recursion.
+    stack = [_entries(str(folder), [] if _ignored(f"{folder}/", ignores) else ignores, warn, named=True)]
+    while stack:
+        entries, ignores = stack[-1]
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if not _ignored(entry.path + "/", ignores):
+                    stack.append(_entries(entry.path, ignores, warn, named=False))
+                    break
+            elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
+                if not (ignores and _ignored(entry.path, ignores)):
+                    yield entry.path
+        else:
+            stack.pop()
 
 
-def _read(folder: str, name: str) -> Ignores:
+def _entries(folder: str, ignores: Ignores, warn: Warn, named: bool) -> tuple[Iterator[os.DirEntry[str]], Ignores]:
+    """What a folder holds, and the rules that apply in it."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except OSError:
+        entries = {}
+    if "pyvenv.cfg" in entries and not named:  # a virtual environment, whether ignored or not
+        entries = {}
+    if ".gitignore" in entries:
+        ignores = ignores + _read(folder, ".gitignore", warn)
+    return (entries[name] for name in sorted(entries.keys() - NEVER_LISTED)), ignores
+
+
+def _read(folder: str, name: str, warn: Warn) -> Ignores:
     try:
         return [(len(folder.rstrip("/")) + 1, Patterns(read_text(Path(folder, name)).split("\n")))]
-    except (OSError, NotText):
+    except NotText as error:
+        warn(f"{Path(folder, name)} {error}, so what it ignores is searched too.")
+        return []
+    except OSError:
         return []
 
 
@@ -38,23 +67,3 @@ def _ignored(path: str, ignores: Ignores) -> bool:
         if (verdict := patterns.verdict(path[start:])) is not None:
             return verdict
     return False
-
-
-def _walk(folder: str, ignores: Ignores, named: bool = True) -> Iterator[str]:
-    try:
-        with os.scandir(folder) as listing:
-            entries = {entry.name: entry for entry in listing}
-    except OSError:
-        return
-    if "pyvenv.cfg" in entries and not named:  # a virtual environment, whether ignored or not
-        return
-    if ".gitignore" in entries:
-        ignores = ignores + _read(folder, ".gitignore")
-    for name in sorted(entries.keys() - NEVER_LISTED):
-        entry = entries[name]
-        if entry.is_dir(follow_symlinks=False):
-            if not _ignored(entry.path + "/", ignores):
-                yield from _walk(entry.path, ignores, named=False)
-        elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
-            if not (ignores and _ignored(entry.path, ignores)):
-                yield entry.path

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from pith.workspace.text import composed
+
 
 class Patterns:
     """Lines in .gitignore's form. Paths are relative, and a folder's ends in a slash."""
@@ -13,7 +15,7 @@ class Patterns:
         from pathspec import lookup_pattern
 
         self._rules: list[tuple[re.Pattern[str], bool]] = []
-        for line in lines:
+        for line in map(composed, lines):
             try:
                 regex, include = lookup_pattern("gitignore").pattern_to_regex(line)  # type: ignore[attr-defined]
                 if regex:
@@ -25,7 +27,7 @@ class Patterns:
 
     def verdict(self, path: str) -> bool | None:
         """True if the last line that matches names the path, False if it excepts it."""
-        if not self._any.search(path):
+        if not self._any.search(path := composed(path)):
             return None
         return next(include for rule, include in reversed(self._rules) if rule.search(path))
 

@@ -23,7 +23,7 @@ def scan(path: str, pattern: re.Pattern[str], context: int) -> None:
     before: deque[tuple[int, str]] = deque(maxlen=context)
     after = 0
     for number, line in enumerate(_lines(Path(path)), 1):
-        if pattern.search(line):
+        if pattern.search(text.composed(line)):
             while before:
                 _show(path, *before.popleft(), "-")
             _show(path, number, line, ":")
@@ -55,4 +55,4 @@ def _show(path: str, number: int, line: str, mark: str) -> None:
 if __name__ == "__main__":
     for name in sys.argv[3:]:
         with suppress(OSError, text.NotText):
-            scan(name, re.compile(sys.argv[2]), int(sys.argv[1]))
+            scan(name, re.compile(text.composed(sys.argv[2])), int(sys.argv[1]))

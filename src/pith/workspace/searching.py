@@ -42,7 +42,7 @@ def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
 async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerator[Hit, None]:
     """Hits in the order of `files`. Binary files are passed over."""
     own = [sys.executable, "-P", "-m", scan.__name__, str(context), regex]
-    # rg would miss an accented letter in any file that is not Unicode.
+    # rg would miss an accented letter in a file that is not Unicode, or that composes it otherwise.
     command = (regex.isascii() and await _rg(regex, context)) or own
     for start in range(0, len(files), BATCH):
         # A link may lead anywhere, and what it leads to in the workspace is searched under its own name.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _MARKS = (
 _LEGACY = ["cp1252", "cp932", "gb18030", "cp1251", "euc_kr", "big5", "euc_jp", "cp1250", "koi8_r", "cp1253"]
 _DECLARED = re.compile(rb"(?:coding|charset)[:=]\s*[\"']?([-\w.]+)")
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
+_TEXT_THEN_UTF16 = re.compile(rb"(?!\xff\xfe|\xfe\xff)[^\0-\x08]{4,}+\0[^\0]\0")
+_UTF16_RUN = re.compile(rb"(?:\xff\xfe)?((?:[^\0]\0)+)")
 _STRAY = re.compile("[\udc80-\udcff]")
 
 
@@ -46,8 +49,16 @@ def read_bytes(path: Path, limit: int = LARGEST_FILE) -> bytes:
 
 def read_text(path: Path, limit: int = 1 << 20) -> str:
     """For settings, instructions and the like: any encoding, and every line ends in \\n."""
-    content = decode(read_bytes(path, limit)).content
+    data = read_bytes(path, limit)
+    if _TEXT_THEN_UTF16.match(data):  # Windows PowerShell's >> appends UTF-16 to a file in any encoding
+        data = _UTF16_RUN.sub(lambda run: run[1].decode("utf-16-le").encode(), data)
+    content = decode(data).content
     return _STRAY.sub("\ufffd", content.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def composed(text: str) -> str:
+    """For comparing names: macOS's Finder writes é as an e and a mark, and a keyboard as one character."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def decode(data: bytes) -> Text:

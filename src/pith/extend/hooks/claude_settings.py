@@ -60,17 +60,23 @@ def load(agent: CodingAgent) -> list[Hook]:
         for event, groups in events.items():
             for group in groups:
                 try:
-                    hooks += _hooks_of(event, msgspec.convert(group, Group, strict=False), variables, warn)
+                    hooks += _hooks_of(name, event, msgspec.convert(group, Group, strict=False), variables, warn)
                 except (ValueError, re.error) as error:
                     warn(f"Skipped a {event} hook in {name}: {error}.")
     return hooks
 
 
-def _hooks_of(event: str, group: Group, variables: dict[str, str], warn: Callable[[str], None]) -> list[Hook]:
+def _hooks_of(
+    name: str, event: str, group: Group, variables: dict[str, str], warn: Callable[[str], None]
+) -> list[Hook]:
     if event not in EVENTS:
         raise ValueError("pith has no such event")
-    matches = runs.matcher(group.matcher or "")
+    matches, hooks = runs.matcher(group.matcher or ""), []
     for handler in group.hooks:
         if handler.type != "command":
             warn(f"Skipped a {event} hook of type {handler.type!r}: pith runs only commands.")
-    return [Hook(event, matches, handler, variables) for handler in group.hooks if handler.type == "command"]
+        elif not handler.command.strip():
+            warn(f"Skipped a {event} hook in {name}: it has no `command`.")
+        else:
+            hooks.append(Hook(event, matches, handler, variables))
+    return hooks

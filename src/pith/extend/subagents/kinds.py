@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pith.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.workspace import frontmatter
+from pith.workspace.text import composed
 
 READING_TOOLS = ("read", "glob", "grep", "search", "outline", "skill", "web_fetch", "web_search")
 # Words that files written for other agents put in `model`. They name no model that a server knows.
@@ -67,7 +68,7 @@ def load(agent: CodingAgent) -> dict[str, Kind]:
 
 def _read(path: Path) -> Kind:
     document = frontmatter.load(path)
-    name = "-".join((document.text("name") or path.stem).lower().split())
+    name = "-".join(composed(document.text("name") or path.stem).lower().split())
     if not re.fullmatch(r"[\w.-]{1,64}", name):
         raise frontmatter.BadFrontMatter(f"has the name {name[:80]!r}; use letters, digits and hyphens")
     if not document.body.strip():

@@ -15,6 +15,7 @@ from pith.config import SettingsError
 from pith.workspace.folders import real
 from pith.workspace.patterns import Patterns
 from pith.workspace.place import Workspace
+from pith.workspace.text import composed
 
 # These go by what a call does, whichever tool makes it. Any other name is a tool's own.
 _KINDS = {"bash": "Bash", "edit": "Edit", "write": "Edit", "multiedit": "Edit", "read": "Read", "webfetch": "WebFetch"}
@@ -64,7 +65,7 @@ class Rules:
         return any(rule.kind == kind for rule in self.all)
 
     def command(self, text: str) -> Rule | None:
-        return self._first("Bash", lambda rule: bool(_command_regex(rule.pattern or "*").fullmatch(text)))
+        return self._first("Bash", lambda rule: bool(_command_regex(rule.pattern or "*").fullmatch(composed(text))))
 
     def whole_command(self, text: str) -> Rule | None:
         """A wildcard never stands for a further command, so only a rule without one, or a bare `Bash`, counts."""
@@ -102,7 +103,7 @@ def _host(host: str) -> str:
 @lru_cache(maxsize=512)
 def _command_regex(pattern: str) -> re.Pattern[str]:
     """`npm test *`, like the older `npm test:*`, also matches `npm test` alone, but not `npm tests`."""
-    head, open_ended = re.subn(r"(?: +|:)\*$", "", pattern)
+    head, open_ended = re.subn(r"(?: +|:)\*$", "", composed(pattern))
     tokens = re.findall(r"\\[*\\]|\*+| +|.", head, re.S)
     special = {"*": ".*", " ": " +"}
     body = "".join(special.get(token[0]) or re.escape(token[-1]) for token in tokens)
@@ -125,10 +126,11 @@ def _path_matcher(pattern: str | None, root: Path) -> Callable[[Path], bool]:
         start = len(str(root)) if whole.startswith(f"{root}/") else 0
         wild = re.search(r"/[^/]*[*?[\\]", whole[start:])
         fixed, rest = (whole[: start + wild.start()], whole[start + wild.start() :]) if wild else (whole, "")
-        matchers.append((f"{real(fixed or '/')}/".replace("//", "/"), Patterns([rest]) if rest else None))
+        base = composed(f"{real(fixed or '/')}/".replace("//", "/"))
+        matchers.append((base, Patterns([rest]) if rest else None))
 
     def matches(path: Path) -> bool:
-        text = str(path)
+        text = composed(str(path))
         for base, rest in matchers:
             if f"{text}/".startswith(base) and (not rest or rest.verdict(text[len(base) :])):
                 return True

@@ -74,7 +74,7 @@ def setup(agent: CodingAgent) -> None:
 
 def _attach(agent: CodingAgent) -> Sources:
     masker = Masker(agent.workspace.folders.state / "mask-key")
-    sources = _sources[id(agent.filter)] = Sources(masker)
+    sources = _sources[id(agent.filter)] = Sources(masker, lambda text: agent.emit(Notice("secrets", text, "warning")))
     sources.learn_variables({*os.environ.items(), *agent.maker.variables.items()})
     for server in agent.settings.mcp_servers.values():
         sources.learn_variables([*server.env.items(), *server.headers.items()])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from pith.config import read_dotenv
+from pith.config import parse_dotenv
 from pith.guard.secrets import shapes
 from pith.guard.secrets.masking import Masker
 from pith.workspace.listing import NEVER_LISTED
@@ -25,8 +25,8 @@ _LINE = r"""(?m)^[ \t#]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\\n]|\\.)*
 
 
 class Sources:
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
+    def __init__(self, masker: Masker, warn: Callable[[str], None]) -> None:
+        self._masker, self._warn = masker, warn
         self._stamps: dict[str, tuple[int, int] | None] = {}  # of .env files, and of folders that may get one
         self._origins: dict[Path, dict[str, str]] = {}
 
@@ -85,7 +85,7 @@ class Sources:
         return origins
 
     def _look_at(self, path: str) -> None:
-        with suppress(OSError, NotText):
+        with suppress(OSError):
             status = os.stat(path)
             if self._stamps[path] == (stamp := (status.st_ctime_ns, status.st_size)):
                 return
@@ -94,10 +94,17 @@ class Sources:
                 for name in os.listdir(path):
                     if "env" in name and _is_dotenv(name) and os.path.isfile(file := Path(path, name)):
                         self.watch(file)
-            else:
-                self.learn_variables(read_dotenv(Path(path)).items())
-                rows = re.findall(_LINE, read_text(Path(path)))
-                self.learn_variables((name, "".join(values)) for name, *values in rows)
+            elif os.path.isfile(path):
+                self._learn_dotenv(Path(path))
+
+    def _learn_dotenv(self, path: Path) -> None:
+        try:
+            text = read_text(path)
+        except NotText as error:
+            self._warn(f"{path} {error}, so it is not read, and a secret in it may go unmasked.")
+            return
+        self.learn_variables(parse_dotenv(text)[0].items())
+        self.learn_variables((name, "".join(values)) for name, *values in re.findall(_LINE, text))
 
 
 def _is_dotenv(name: str) -> bool:
