@@ -1,0 +1,82 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pith.testing import call
+from support.harness import Folder
+from support.terminal import Terminal
+
+
+class Reader:
+    """Someone who tries the manual: a shell that has `pith`, whose model is the scripted server."""
+
+    def __init__(self, work, state, server, programs):
+        self.work, self.state, self.server, self.programs = work, state, server, programs
+        self.terminals = []
+
+    def configure(self, *parts):
+        self.state.put({"config.toml": "\n".join(parts)})
+
+    def stand_in(self, name, script):
+        """Puts a program on the PATH, in the place of one that would use the network."""
+        self.programs.put({name: script if script.startswith("#!") else f"#!/bin/sh\n{script}\n"})
+        (self.programs / name).chmod(0o755)
+
+    def sh(self, line, *steps, typed="", code=0):
+        """Runs a line in bash while the model plays `steps`, and checks its exit code."""
+        self.server.steps = list(steps)
+        self.server.requests.clear()
+        command = ["bash", "-o", "pipefail", "-c", line]
+        done = subprocess.run(command, cwd=self.work.path, input=typed, capture_output=True, text=True, timeout=240)
+        assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done
+
+    def turn(self, *steps, flags="--yes", task="Do the task.", code=0):
+        """Runs one task. The process also has its `events`, and the `texts` and `statuses` of its calls' results."""
+        done = self.sh(f"pith -p '{task}' --output stream-json {flags}", *steps, code=code)
+        done.events = [json.loads(line) for line in done.stdout.splitlines()]
+        results = [event["result"] for event in done.events if event["type"] == "call_finished"]
+        done.texts, done.statuses = [r["text"] for r in results], [r["status"] for r in results]
+        return done
+
+    def terminal(self, line, *steps):
+        self.server.steps = list(steps)
+        self.terminals.append(Terminal(["bash", "-c", line], self.work.path))
+        return self.terminals[-1]
+
+    def sent(self, request=-1):
+        """All the words of a request."""
+        return "\n".join(str(message.get("content")) for message in self.server.requests[request]["messages"])
+
+    def listed(self):
+        return {tool["function"]["name"] for tool in self.server.requests[0]["tools"]}
+
+
+@pytest.fixture
+def reader(work, state, server, tmp_path, monkeypatch):
+    programs = Folder(tmp_path.resolve() / "bin")
+    monkeypatch.setenv(
+        "PATH", os.pathsep.join([str(programs.path), str(Path(sys.executable).parent), os.environ["PATH"]])
+    )
+    monkeypatch.setenv("PITH_MODEL", "scripted")
+    monkeypatch.setenv("PITH_BASE_URL", server.url)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # compiling pith anew doubles the cost of each start
+    # Should an example's remote host ever miss its mock, the request ends at our own server.
+    for name, value in {"http_proxy": server.origin, "https_proxy": server.origin, "no_proxy": "127.0.0.1"}.items():
+        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name.upper(), value)
+    yield (reader := Reader(work, state, server, programs))
+    for terminal in reader.terminals:
+        terminal.close()
+
+
+@pytest.fixture
+def failing(work):
+    """A project whose one test fails. It gives the call that mends it."""
+    test = "from calc import product\n\n\ndef test_it():\n    assert product == 42\n"
+    work.commit({"calc.py": "product = 6 - 7\n", "test_calc.py": test, ".gitignore": "__pycache__\n.pytest_cache\n"})
+    return call("edit", path="calc.py", old_string="6 - 7", new_string="6 * 7 + 0")

@@ -1,0 +1,31 @@
+"""No example in the manual goes without a test."""
+
+from importlib import import_module
+from pathlib import Path
+
+from manual.pages import CLAIMS, PAGES, ROOT, examples, find
+
+INSTALLS = "tests/test_install.py::test_each_installer_and_python_as_an_ordinary_user"
+HARBOR = "tests/evals/test_harbor.py::test_the_adapter_installs_pith_runs_it_and_writes_a_valid_trajectory"
+# Each example that is not run here, with the reason and the test that comes nearest.
+NOT_RUN = {
+    ("README.md", "pipx install ."): ("downloads every dependency", INSTALLS),
+    ("README.md", "uv tool install ."): ("downloads every dependency", INSTALLS),
+    ("README.md", "pipx install '.[browser]'"): ("downloads every dependency", INSTALLS),
+    ("evals.md", "harbor run"): ("needs Docker, the data set and a hosted model", HARBOR),
+}
+
+
+def test_every_example_is_run_or_excused():
+    for path in Path(__file__).parent.glob("test_*.py"):  # so that it holds when this test is run alone
+        import_module(f"manual.{path.stem}")
+    claimed = {claim: find(*claim) for claim in CLAIMS | NOT_RUN.keys()}
+    assert [claim for claim, text in claimed.items() if text is None] == [], "these match no example, or several"
+    untested = [(page, text) for page in PAGES for text in examples(page) if text not in claimed.values()]
+    assert untested == [], "give each a test with @runs"
+
+
+def test_each_excuse_points_to_a_test():
+    for _, nearest in NOT_RUN.values():
+        path, name = nearest.split("::")
+        assert f"def {name}(" in (ROOT / path).read_text()

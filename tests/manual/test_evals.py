@@ -1,0 +1,68 @@
+"""Each run is narrowed to one task with `-k`, since a whole suite takes minutes."""
+
+import json
+
+from manual.pages import fill, runs
+
+from pith.testing import call
+from support.harness import Folder
+
+ONE_DRILL = "-k create-note"
+
+
+def narrowed(line, more=ONE_DRILL):
+    return f"{line.partition('#')[0]} {more}"
+
+
+def solve(body):
+    return "Done." if body["messages"][-1]["role"] == "tool" else call("write", path="note.txt", content="ready")
+
+
+def trials(folder):
+    return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()[1:]]
+
+
+@runs("evals.md", block="eval compare")
+@runs("README.md", in_short="--ablate")
+def test_drills_are_run_ablated_and_compared(reader, server, work, block, in_short):
+    drills, ablate, _, compare = block.splitlines()
+    assert ablate.startswith(in_short)
+    server.rest = solve
+    assert reader.sh(narrowed(drills, f"{ONE_DRILL} --out a")).stdout.splitlines()[-1].startswith("1/1 passed")
+    assert server.requests[0]["model"] == "qwen3.5:9b"
+    server.rest = "No."
+    reader.sh(narrowed(ablate, f"{ONE_DRILL} --out b"))
+    variants = [trial["variant"] for trial in trials(work / "b")]
+    assert {"default", "without-repair", "without-all"} <= set(variants) and len(variants) == 3 * len(set(variants))
+    assert "create-note" in reader.sh(fill(fill(compare, RUN="a"), RUN="b")).stdout
+
+
+@runs("evals.md", block="eval polyglot")
+def test_polyglot_in_aiders_protocol(reader, work, block):
+    roles = {"solution": ["twice.py"], "test": ["twice_test.py"], "example": [".meta/example.py"]}
+    Folder(work / "../polyglot-benchmark/python/exercises/practice/twice").put(
+        {
+            ".meta/config.json": json.dumps({"files": roles}),
+            ".meta/example.py": "answer = 42\n",
+            ".docs/instructions.md": "Double 21.",
+            "twice.py": "answer = None\n",
+            "twice_test.py": "from twice import answer\n\n\ndef test_it():\n    assert answer == 42\n",
+        }
+    )
+    done = reader.sh(block.splitlines()[2], call("edit", path="twice.py", old_string="None", new_string="21 * 2"))
+    assert done.stdout.splitlines()[-1].startswith("1/1 passed")
+    assert "bash" not in reader.listed() and "twice_test" not in reader.sent()
+
+
+@runs("evals.md", line="--split test")
+def test_the_command_behind_the_measured_figures(reader, server, work, line):
+    server.rest = solve
+    reader.sh(narrowed(line.strip(), f"{ONE_DRILL} --out run"))
+    assert [(t["variant"], t["result"]) for t in trials(work / "run")] == [("default", "pass"), ("without-all", "pass")]
+    assert {(request["max_tokens"], request["temperature"]) for request in server.requests} == {(200, 0)}
+
+
+@runs("evals.md", usage="pith eval --help", bare="pith eval")
+def test_the_options_are_listed_and_a_suite_is_asked_for(reader, usage, bare):
+    assert "--trials" in reader.sh(usage).stdout
+    assert "pith eval SUITE" in reader.sh(bare, code=2).stderr

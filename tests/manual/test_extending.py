@@ -1,0 +1,95 @@
+import json
+
+import pytest
+from manual.pages import fill, runs
+
+from pith.testing import call
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+@runs("skills.md", skill="name: release")
+def test_a_skill_is_listed_loaded_and_run_by_name(reader, work, skill):
+    work.put({".pith/skills/any/SKILL.md": skill})
+    done = reader.turn(call("skill", name="release"))
+    assert "How to cut a release." in reader.sent(0) and "checklist" not in reader.sent(0)
+    assert "Follow references/checklist.md." in done.texts[0]
+    reader.turn(task="/release 1.2.0")
+    assert "Run `scripts/bump.sh 1.2.0`." in reader.sent()
+
+
+@runs("hooks.md", config="[[hooks]]")
+def test_one_hook_refuses_a_push_and_one_sends_the_model_back(reader, config):
+    reader.configure(config)
+    reader.stand_in("npm", '[ -e mended ] || { echo "$1 fails"; exit 1; }')
+    done = reader.turn(bash("git push"), "All done.", bash("touch mended"))
+    assert done.statuses == ["refused", "ok"] and done.texts[0] == "Leave pushing to the user."
+    assert "test fails" in reader.sent(2)
+
+
+@runs("hooks.md", answer='"decision"')
+def test_a_hooks_answer_allows_rewrites_and_tells(reader, home, answer):
+    home.put({"answer.json": answer})
+    reader.configure("[[hooks]]", 'event = "before_tool"', 'command = "cat ~/answer.json"')
+    reader.stand_in("npm", 'echo "ran $1"')
+    done = reader.sh("pith -p Install", bash("npm install"))
+    assert "ran ci" in reader.sent() and "Used npm ci." in reader.sent() and "Rewrote a call." in done.stderr
+
+
+@runs("plugins.md", plugin="def setup", off="features.plugins")
+def test_a_plugins_tool_hook_and_command(reader, state, plugin, off):
+    state.put({"plugins/mine.py": plugin})
+    done = reader.turn(call("double", n=21), bash("git push"), task="/explain a.py")
+    assert done.texts == ["42", "Leave pushing to the user."] and "Explain a.py to a newcomer." in reader.sent(0)
+    reader.configure(off)
+    assert reader.turn(call("double", n=21)).statuses == ["error"]
+
+
+@runs("plugins.md", plugin="class Echo", line="pith -m echo")
+def test_a_plugins_model(reader, state, server, plugin, line):
+    state.put({"plugins/echo.py": plugin})
+    assert "Anybody there?" in reader.sh(line, typed="Anybody there?\n").stdout and server.requests == []
+
+
+@pytest.fixture
+def python(reader, home):
+    def run(source, *steps):
+        home.put({"example.py": source})
+        return reader.sh("python ~/example.py", *steps).stdout
+
+    return run
+
+
+@runs("library.md", source="def double")
+def test_an_agent_with_a_tool_of_its_own(python, server, source):
+    assert python(source, call("double", n=21), lambda body: body["messages"][-1]["content"][:2]) == "42\n"
+    assert server.requests[0]["model"] == "qwen3.5:9b"
+
+
+@runs("library.md", source="def decide")
+def test_streaming_with_consent_by_program(python, server, work, source):
+    work.put({"README.md": "Helo\n"})
+    edit = call("edit", path="README.md", old_string="Helo", new_string="Hello")
+    assert python(source, bash("rm README.md"), edit, "Fixed.") == "Fixed."
+    assert "Only edits are allowed here." in server.last_message(1) and work.files() == {"README.md": b"Hello\n"}
+
+
+@runs("library.md", source="class Licence")
+def test_a_typed_answer_with_fewer_tools(python, reader, source):
+    assert python(source, "It is MIT.", '{"name": "MIT", "permissive": true}') == "MIT\n"
+    assert reader.listed() == {"read", "glob", "grep"}
+
+
+@runs("library.md", source="ScriptedModel")
+def test_a_hook_is_tried_without_a_model(python, server, source):
+    assert python(f"{source}print(len(model.requests))") == "2\n" and server.requests == []
+
+
+@runs("library.md", line="--output stream-json", first='"stream"')
+def test_the_stream_of_events(reader, line, first):
+    events = [json.loads(text) for text in reader.sh(fill(line, TASK="Hello"), "Hi.").stdout.splitlines()]
+    assert events[0] == json.loads(first)
+    last = [event for event in events if event["type"] != "notice"][-1]
+    assert (last["type"], last["outcome"]["answer"]) == ("turn_ended", "Hi.")
