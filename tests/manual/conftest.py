@@ -1,14 +1,21 @@
-import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
+import pith
 from pith.testing import call
 from support.harness import Folder
 from support.terminal import Terminal
+
+
+class Turn(NamedTuple):
+    outcome: pith.Outcome
+    texts: list[str]  # of its calls' results
+    statuses: list[str]
 
 
 class Reader:
@@ -28,23 +35,32 @@ class Reader:
 
     def sh(self, line, *steps, typed="", code=0):
         """Runs a line in bash while the model plays `steps`, and checks its exit code."""
-        self.server.steps = list(steps)
-        self.server.requests.clear()
+        self._play(steps)
         command = ["bash", "-o", "pipefail", "-c", line]
         done = subprocess.run(command, cwd=self.work.path, input=typed, capture_output=True, text=True, timeout=240)
         assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done
 
-    def turn(self, *steps, flags="--yes", task="Do the task.", code=0):
-        """Runs one task. The process also has its `events`, and the `texts` and `statuses` of its calls' results."""
-        done = self.sh(f"pith -p '{task}' --output stream-json {flags}", *steps, code=code)
-        done.events = [json.loads(line) for line in done.stdout.splitlines()]
-        results = [event["result"] for event in done.events if event["type"] == "call_finished"]
-        done.texts, done.statuses = [r["text"] for r in results], [r["status"] for r in results]
-        return done
+    def talk(self, lines, *steps, flags="--yes"):
+        """Types these lines into one session, and gives all that it printed."""
+        return self.sh(f"pith {flags} 2>&1", *steps, typed="".join(f"{line}\n" for line in lines)).stdout
+
+    def turn(self, *steps, task="Do the task.", status="done", **options):
+        """Runs one task through the library, which reads the same files and spares the start of a process."""
+        self._play(steps)
+        events = []
+        with pith.create_agent(root=self.work.path, on_event=events.append, **{"yes": True} | options) as agent:
+            outcome = agent.run(task)
+        assert outcome.status == status, outcome
+        results = [event.result for event in events if isinstance(event, pith.events.CallFinished)]
+        return Turn(outcome, [result.text for result in results], [result.status for result in results])
+
+    def _play(self, steps):
+        self.server.steps = list(steps)
+        self.server.requests.clear()
 
     def terminal(self, line, *steps):
-        self.server.steps = list(steps)
+        self._play(steps)
         self.terminals.append(Terminal(["bash", "-c", line], self.work.path))
         return self.terminals[-1]
 

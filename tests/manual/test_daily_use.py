@@ -16,10 +16,6 @@ from support import lookalikes
 from support.harness import Folder
 
 
-def session_of(done):
-    return next(event["outcome"]["session"] for event in done.events if event["type"] == "turn_ended")
-
-
 @runs("README.md", block="scripts/run ", extra="scripts/setup browser")
 def test_the_scripts_of_a_fresh_clone(reader, work, block, extra):
     """The scripts are the real ones. pip is a stand-in, and the clone has one test."""
@@ -80,8 +76,8 @@ def test_a_piped_review_and_a_verified_task(reader, work, failing, block):
 @runs("terminal.md", block="pith sessions show", choose="pith -r")
 def test_sessions_are_listed_shown_resumed_and_removed(reader, latest, chosen, block, choose):
     listing, show, remove = block.splitlines()
-    first = session_of(reader.turn("Apples.", task="First task"))
-    second = session_of(reader.turn("Pears.", task="Second task"))
+    first = reader.turn("Apples.", task="First task").outcome.session
+    second = reader.turn("Pears.", task="Second task").outcome.session
     assert {first, second} <= set(reader.sh(listing).stdout.split())
     assert "Apples." in reader.sh(fill(show, ID=first)).stdout
     reader.sh(latest, typed="More\n")
@@ -116,15 +112,18 @@ def test_a_journal_that_ends_on_a_started_call_is_resumed_without_running_it(rea
 
 
 @runs("settings.md", config="base_url =")
-def test_a_settings_file(reader, server, work, monkeypatch, config):
+def test_a_settings_file(reader, server, state, work, monkeypatch, config):
     monkeypatch.delenv("PITH_MODEL")
     monkeypatch.delenv("PITH_BASE_URL")
     reader.configure(config.replace(tomllib.loads(config)["base_url"], server.origin))
     work.put({"long.txt": "some words on a line\n" * 600})
-    done = reader.turn(call("bash", command="git push origin"), call("bash", command="cat long.txt"), code=0)
+    done = reader.turn(call("bash", command="git push origin"), call("bash", command="cat long.txt"))
     assert server.requests[0]["model"] == "qwen3.5:9b"
     assert done.statuses == ["refused", "ok"] and 4000 < len(done.texts[1]) <= 8000
-    assert "guidance" not in {event.get("source") for event in done.events}
+    state.put({"cards/tea.md": "---\nkeywords: green tea\n---\nBoil the water first."})
+    for options, advised in [({}, False), ({"features": {"guidance": True}}, True)]:
+        reader.turn(task="Make green tea.", **options)
+        assert ("Boil the water" in reader.sent()) == advised
 
 
 @runs("settings.md", gateway="features.gateway = false", limit="profiles.small.output_limit = 8000")

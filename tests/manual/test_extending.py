@@ -16,7 +16,7 @@ def test_a_skill_is_listed_loaded_and_run_by_name(reader, work, skill):
     done = reader.turn(call("skill", name="release"))
     assert "How to cut a release." in reader.sent(0) and "checklist" not in reader.sent(0)
     assert "Follow references/checklist.md." in done.texts[0]
-    reader.turn(task="/release 1.2.0")
+    reader.talk(["/release 1.2.0"])
     assert "Run `scripts/bump.sh 1.2.0`." in reader.sent()
 
 
@@ -41,8 +41,9 @@ def test_a_hooks_answer_allows_rewrites_and_tells(reader, home, answer):
 @runs("plugins.md", plugin="def setup", off="features.plugins")
 def test_a_plugins_tool_hook_and_command(reader, state, plugin, off):
     state.put({"plugins/mine.py": plugin})
-    done = reader.turn(call("double", n=21), bash("git push"), task="/explain a.py")
-    assert done.texts == ["42", "Leave pushing to the user."] and "Explain a.py to a newcomer." in reader.sent(0)
+    assert reader.turn(call("double", n=21), bash("git push")).texts == ["42", "Leave pushing to the user."]
+    reader.talk(["/explain a.py"])
+    assert "Explain a.py to a newcomer." in reader.sent()
     reader.configure(off)
     assert reader.turn(call("double", n=21)).statuses == ["error"]
 

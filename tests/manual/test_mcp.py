@@ -29,7 +29,9 @@ def test_servers_on_stdio_and_on_http(reader, server, monkeypatch, config, rule,
     )
     shown = reader.sh(states).stdout
     assert "files: ready" in shown and "tracker: ready" in shown
-    done = reader.turn(call("mcp__files__read_text_file"), call("mcp__tracker__read_text_file"), flags="", code=4)
+    done = reader.turn(
+        call("mcp__files__read_text_file"), call("mcp__tracker__read_text_file"), yes=False, status="refused"
+    )
     assert done.statuses == ["ok", "denied"] and "server-filesystem /srv/docs" in done.texts[0]
 
 
@@ -41,7 +43,7 @@ def test_a_projects_server_waits_for_trust(reader, work, monkeypatch, config):
     work.put({".mcp.json": config})
     use = call("mcp__db__read_text_file")
     assert reader.turn(use).statuses == ["error"]
-    assert "sqlite:///dev.db" in reader.turn(use, flags="--yes --trust").texts[0]
+    assert "sqlite:///dev.db" in reader.turn(use, trust=True).texts[0]
 
 
 @runs("mcp.md", setting="type = ")

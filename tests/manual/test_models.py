@@ -126,9 +126,9 @@ def test_a_card_is_given_unless_guidance_is_off(reader, state, card, block):
 @runs("small-models.md", config="[profiles.large.features]")
 def test_repair_in_the_large_profile(reader, config):
     as_text = '<tool_call>{"name": "bash", "arguments": {"command": "echo 42"}}</tool_call>'
-    assert reader.turn(as_text, flags="--profile large").texts == []
+    assert reader.turn(as_text, profile="large").texts == []
     reader.configure(config)
-    assert reader.turn(as_text, flags="--profile large").texts[0].startswith("42\n")
+    assert reader.turn(as_text, profile="large").texts[0].startswith("42\n")
 
 
 @runs("small-models.md", setting="tool_protocol")
@@ -148,7 +148,7 @@ def test_sampling_by_family_and_over_it(reader, server, coder, family, own):
     ]
     for config, model, temperature in cases:
         reader.configure(config)
-        reader.turn(flags=f"-m {model}")
+        reader.turn(model=model)
         assert (server.requests[0]["temperature"], server.requests[0]["top_k"]) == (temperature, 20)
 
 

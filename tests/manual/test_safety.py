@@ -2,7 +2,7 @@ import pytest
 from manual.pages import fill, runs
 
 from pith.testing import call
-from support.harness import need, wait_for
+from support.harness import wait_for
 
 # Tools that only declare what they do, so that a rule about a remote host is tried without a connection.
 DECLARING = """
@@ -29,11 +29,6 @@ def write(path):
     return call("write", path=path, content="new")
 
 
-@pytest.fixture
-def sandboxed(reader):
-    need("no sandbox" not in reader.sh("pith -p Hello").stderr.lower(), "a sandbox: run scripts/parts/sandbox")
-
-
 @runs("consent.md", config="allow = [")
 def test_rules_allow_ask_and_deny(reader, state, work, config):
     reader.configure(config)
@@ -42,9 +37,9 @@ def test_rules_allow_ask_and_deny(reader, state, work, config):
     work.put({".env": "A=1"})
     allowed = [bash("npm test"), write("src/a.py"), call("visit", host="docs.python.org")]
     others = [bash("npm test && rm -r src"), write("b.py"), call("visit", host="example.invalid")]
-    assert reader.turn(*allowed, *others, flags="", code=4).statuses == ["ok"] * 3 + ["denied"] * 3
+    assert reader.turn(*allowed, *others, yes=False, status="refused").statuses == ["ok"] * 3 + ["denied"] * 3
     forbidden = [call("read", path=".env"), write("migrations/1.sql"), call("mcp__db__drop_table")]
-    assert reader.turn(bash("git push"), *forbidden, code=4).statuses == ["denied"] + ["refused"] * 3
+    assert reader.turn(bash("git push"), *forbidden, status="refused").statuses == ["denied"] + ["refused"] * 3
     assert work.files().keys() == {".env", "src/a.py"}
 
 
@@ -71,14 +66,14 @@ def test_the_sandboxs_settings(reader, server, home, chosen, auto, landlock, hid
     connect = f"echo > /dev/tcp/127.0.0.1/{server.server_port}"
     done = reader.turn(bash("touch inside"), bash("touch ~/outside"), bash("sh -c 'cat ~/d*/m*'"), bash(connect))
     assert done.statuses == ["ok", "error", "error", "error"]
-    assert not (home / "outside").exists() and "dear diary" not in done.stdout
+    assert not (home / "outside").exists() and "dear diary" not in done.texts[2]
 
 
 @runs("sandbox.md", setting="keep_running")
 def test_a_background_child_can_outlive_pith(reader, work, setting):
     reader.configure(setting)
     child = "for _ in $(seq 600); do [ -e go ] && exec touch alive; sleep 0.1; done"
-    reader.turn(bash(f"({child}) >/dev/null 2>&1 &"))
+    reader.sh("pith -p Start --yes", bash(f"({child}) >/dev/null 2>&1 &"))
     work.put({"go": ""})
     assert wait_for((work / "alive").exists)
 

@@ -26,7 +26,7 @@ def test_a_debugger_in_the_terminal_tool(reader, work, block, rule):
     need(shutil.which("tmux"), "tmux: run scripts/parts/tmux")
     reader.configure(rule)
     work.put({"app.py": "x = 1\n" * 50})
-    done = reader.turn(*calls(block), flags="")
+    done = reader.turn(*calls(block), yes=False)
     assert done.statuses == ["ok"] * 4
     assert re.search(r"Breakpoint 1 at \S*app.py:42", done.texts[1].replace("\n", ""))
     assert "closed" in done.texts[3].lower()
@@ -51,7 +51,7 @@ def test_what_search_outline_and_evidence_show(reader, work, passage, outline, a
         answer.partition("\n")[0],
     )
     assert passage.strip() in done.texts[0] and outline.strip() in done.texts[1]
-    assert done.events[-1]["outcome"]["answer"] == answer.strip()
+    assert done.outcome.answer == answer.strip()
 
 
 @runs("web.md", engine="searxng_url", offline="network")
@@ -63,7 +63,7 @@ def test_searxng_is_asked_unless_the_network_is_off(reader, server, engine, offl
     assert "All about tea." in reader.turn(call("web_search", query="tea")).texts[0]
     reader.configure(engine, offline)
     web = [call("web_search", query="tea"), call("web_fetch", url=server.url), call("browser", action="look")]
-    done = reader.turn(*web, flags="--yes --profile large")
+    done = reader.turn(*web, profile="large")
     assert "ok" not in done.statuses, done.texts
 
 
@@ -84,7 +84,7 @@ def test_the_browsers_outline_of_a_form(reader, server, outline):
 def test_a_kind_of_sub_agent(reader, state, server, work, kind):
     state.put({"agents/mine.md": kind})
     steps = [call("agent", task="Review.", kind="reviewer"), call("bash", command="touch made"), "A bug in a.py:1."]
-    done = reader.turn(*steps, flags="--yes --profile large")
+    done = reader.turn(*steps, profile="large")
     parent, child = server.requests[:2]
     assert "Finds bugs in a change" in json.dumps(parent["tools"])
     assert child["model"] == "qwen3.5:9b" and "Review the change for bugs." in reader.sent(1)
@@ -114,7 +114,7 @@ def test_a_worktree_from_its_task_to_its_removal(reader, work, block, removal):
 @runs("worktrees.md", resumed="pith -c --worktree NAME", fresh="pith --worktree NAME")
 def test_going_on_in_a_worktree(reader, work, resumed, fresh):
     work.commit({"a": ""})
-    reader.turn(call("write", path="b", content="kept"), "Apples.", flags="--yes --worktree one")
+    reader.turn(call("write", path="b", content="kept"), "Apples.", worktree="one")
     reader.turn("Pears.")
     for line, remembers in [(resumed, True), (fresh, False)]:
         reader.sh(fill(line, NAME="one"), call("read", path="b"), typed="Read b.\n")
