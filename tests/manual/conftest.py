@@ -42,8 +42,9 @@ class Reader:
         return done
 
     def talk(self, lines, *steps, flags="--yes"):
-        """Types these lines into one session, and gives all that it printed."""
-        return self.sh(f"pith {flags} 2>&1", *steps, typed="".join(f"{line}\n" for line in lines)).stdout
+        """Types these lines into one session, and gives what it printed at each prompt."""
+        printed = self.sh(f"pith {flags} 2>&1", *steps, typed="".join(f"{line}\n" for line in lines)).stdout
+        return [part.partition("\n")[2] for part in printed.split("\n\n> ")[1:-1]]
 
     def turn(self, *steps, task="Do the task.", status="done", **options):
         """Runs one task through the library, which reads the same files and spares the start of a process."""

@@ -8,8 +8,14 @@ import sys
 def answer(request, told):
     about = {"name": "stand-in", "version": "1"}
     results = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about},
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}, "prompts": {}},
+            "serverInfo": about,
+        },
         "tools/list": {"tools": [{"name": "read_text_file", "inputSchema": {"type": "object"}}]},
+        "prompts/list": {"prompts": [{"name": "prompt"}]},
+        "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": "The server's own words."}}]},
         "tools/call": {"content": [{"type": "text", "text": told}]},
     }
     unknown = {"error": {"code": -32601, "message": "Method not found"}}

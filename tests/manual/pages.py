@@ -12,8 +12,16 @@ from pith.testing import call
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# The examples within prose: a setting with its value, and a command that runs or installs pith.
-INLINE = re.compile(r"[\w.-]+ = |(.*[(|] ?)?pith [^<]|(pipx?|uv tool) install |scripts/setup ")
+# The code in a line of prose or a table that counts as an example.
+INLINE = re.compile(
+    r"""[\w.-]+\ =\ | --set\ [a-z] | PITH_\w+=   # a setting with its value
+    | (.*[(|]\ ?)?pith\ [^<]                     # a command line
+    | (pipx?|uv\ tool)\ install\ | git\ worktree\ | scripts/\w+(\ |$) | \S*python\ benchmarks/
+    | /(?!(tmp|name|command)$)[a-z][\w:]*(\ |$)  # a slash command
+    | \w+\{.*\}$                                 # a tool's call or signature
+    """,
+    re.VERBOSE,
+)
 CLAIMS = set()  # (page, words), for each example that a test has asked for
 
 
@@ -36,10 +44,15 @@ def find(page, words):
 
 
 def runs(page, **wanted):
-    """Gives a test each example as an argument: `@runs("hooks.md", config="[[hooks]]")`."""
-    CLAIMS.update((page, words) for words in wanted.values())
-    texts = [find(page, words) for words in wanted.values()]
-    return pytest.mark.parametrize(list(wanted), [pytest.param(*texts, id=page)])
+    """Gives a test each example as an argument: `@runs("hooks.md", config="[[hooks]]")`. A list gives a list."""
+
+    def claim(words):
+        if isinstance(words, list):
+            return [claim(one) for one in words]
+        CLAIMS.add((page, words))
+        return find(page, words)
+
+    return pytest.mark.parametrize(list(wanted), [pytest.param(*map(claim, wanted.values()), id=page)])
 
 
 def fill(line, **values):

@@ -16,10 +16,11 @@ from support import lookalikes
 from support.harness import Folder
 
 
-@runs("README.md", block="scripts/run ", extra="scripts/setup browser")
-def test_the_scripts_of_a_fresh_clone(reader, work, block, extra):
+@runs("README.md", block="scripts/run ", extra="scripts/setup browser", named="scripts/run")
+def test_the_scripts_of_a_fresh_clone(reader, work, block, extra, named):
     """The scripts are the real ones. pip is a stand-in, and the clone has one test."""
     run, test = block.splitlines()
+    assert run.startswith(named)
     shutil.copytree(ROOT / "scripts", work / "scripts")
     work.put({"pyproject.toml": "", "constraints.txt": "", "test_one.py": "def test_one():\n    assert 1\n"})
     reader.stand_in("pip", 'echo "$@" >> installed')
@@ -30,6 +31,21 @@ def test_the_scripts_of_a_fresh_clone(reader, work, block, extra):
     assert "1 passed" in reader.sh(f"PYTEST_XDIST_AUTO_NUM_WORKERS=0 {test}").stdout
     reader.sh(extra)
     assert re.findall(r"-e (\S+)", (work / "installed").read_text()) == [".", ".[dev]", ".[browser]"]
+
+
+@runs("README.md", line="scripts/size")
+def test_the_size_is_about_what_the_readme_says(reader, line):
+    counted = dict(row.replace(",", "").split() for row in reader.sh(f"cd {ROOT} && {line}").stdout.splitlines())
+    said = re.search(r"core is ([\d,]+) lines.*? its ([\d,]+) ", (ROOT / "README.md").read_text()).groups()
+    assert [int(n.replace(",", "")) for n in said] == pytest.approx([int(counted["core"]), int(counted["all"])], 0.05)
+
+
+@runs("settings.md", variable="PITH_MAX_STEPS")
+def test_a_setting_from_the_environment_beats_the_file(reader, server, work, variable):
+    reader.configure("max_steps = 1")
+    work.put({str(n): "" for n in range(60)})
+    reader.sh(f"{variable} pith -p Read", *(call("read", path=str(n)) for n in range(60)), code=3)
+    assert len(server.requests) == 50
 
 
 @runs("README.md", block="# talk to it")

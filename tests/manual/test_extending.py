@@ -10,14 +10,17 @@ def bash(command):
     return call("bash", command=command)
 
 
-@runs("skills.md", skill="name: release")
-def test_a_skill_is_listed_loaded_and_run_by_name(reader, work, skill):
+@runs("skills.md", skill="name: release", lines=["/skills", "/git:sync", "/custom:undo"])
+def test_skills_and_commands_are_listed_loaded_and_run_by_name(reader, work, skill, lines):
     work.put({".pith/skills/any/SKILL.md": skill})
+    work.put({".pith/commands/git/sync.md": "Sync it.", ".pith/commands/undo.md": "Take it back."})
     done = reader.turn(call("skill", name="release"))
     assert "How to cut a release." in reader.sent(0) and "checklist" not in reader.sent(0)
     assert "Follow references/checklist.md." in done.texts[0]
-    reader.talk(["/release 1.2.0"])
-    assert "Run `scripts/bump.sh 1.2.0`." in reader.sent()
+    listing, *_ = reader.talk([*lines, "/release 1.2.0"])
+    assert "release" in listing and "skills/any" in listing
+    assert "Sync it." in reader.sent(0) and "Take it back." in reader.sent(1)
+    assert "Run `scripts/bump.sh 1.2.0`." in reader.sent(2)
 
 
 @runs("hooks.md", config="[[hooks]]")
@@ -48,10 +51,12 @@ def test_a_plugins_tool_hook_and_command(reader, state, plugin, off):
     assert reader.turn(call("double", n=21)).statuses == ["error"]
 
 
-@runs("plugins.md", plugin="class Echo", line="pith -m echo")
-def test_a_plugins_model(reader, state, server, plugin, line):
+@runs("plugins.md", plugin="class Echo", line="pith -m echo", switch="/model echo")
+def test_a_plugins_model(reader, state, server, plugin, line, switch):
     state.put({"plugins/echo.py": plugin})
-    assert "Anybody there?" in reader.sh(line, typed="Anybody there?\n").stdout and server.requests == []
+    for start, first in [(line, ""), ("pith", f"{switch}\n")]:
+        said = reader.sh(start, typed=f"{first}Anybody there?\n").stdout
+        assert "\nAnybody there?" in said and server.requests == []
 
 
 @pytest.fixture

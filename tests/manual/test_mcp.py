@@ -4,7 +4,7 @@ import shutil
 import tomllib
 
 from manual import mcp_stand_in
-from manual.pages import runs
+from manual.pages import fill, runs
 
 from pith.testing import call
 from support.server import Raw, document, failure
@@ -33,6 +33,16 @@ def test_servers_on_stdio_and_on_http(reader, server, monkeypatch, config, rule,
         call("mcp__files__read_text_file"), call("mcp__tracker__read_text_file"), yes=False, status="refused"
     )
     assert done.statuses == ["ok", "denied"] and "server-filesystem /srv/docs" in done.texts[0]
+
+
+@runs("mcp.md", lines=["/mcp restart NAME", "/mcp", "/mcp NAME", "/mcp__server__prompt"])
+def test_a_server_is_restarted_shown_and_prompted(reader, lines):
+    restart, states, one, prompt = lines
+    reader.stand_in("serve", STAND_IN)
+    reader.configure("[mcp_servers.server]", 'command = "serve"')
+    shown = reader.talk([fill(restart, NAME="server"), states, fill(one, NAME="server"), prompt])
+    assert "server: ready" in shown[1] and "read_text_file" in shown[2]
+    assert "The server's own words." in reader.sent()
 
 
 @runs("mcp.md", config="mcpServers")

@@ -1,8 +1,9 @@
 import pytest
 from manual.pages import fill, runs
 
+import pith
 from pith.testing import call
-from support.harness import wait_for
+from support.harness import need, wait_for
 
 # Tools that only declare what they do, so that a rule about a remote host is tried without a connection.
 DECLARING = """
@@ -61,6 +62,10 @@ def test_an_untrusted_projects_settings_are_skipped(reader, work, line):
 @pytest.mark.parametrize("chosen", ["auto", "landlock"])
 @runs("sandbox.md", auto='sandbox = "auto"', landlock='sandbox = "landlock"', hidden="hidden_dirs", offline="network")
 def test_the_sandboxs_settings(reader, server, home, chosen, auto, landlock, hidden, offline):
+    try:
+        reader.turn(sandbox="landlock")
+    except pith.SettingsError:
+        need(False, "Landlock")
     home.put({"diary/monday": "dear diary"})
     reader.configure(auto if chosen == "auto" else landlock, hidden.replace("...", f'"{home / "diary"}"'), offline)
     connect = f"echo > /dev/tcp/127.0.0.1/{server.server_port}"

@@ -3,11 +3,12 @@ import re
 import shutil
 import tomllib
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from manual.pages import calls, fill, runs
 
-from pith.testing import call
+from pith.testing import call, together
 from support.harness import need
 from support.server import Raw, document
 
@@ -32,8 +33,8 @@ def test_a_debugger_in_the_terminal_tool(reader, work, block, rule):
     assert "closed" in done.texts[3].lower()
 
 
-@runs("search.md", passage="ops.md:", outline="class Session", answer="Sources:")
-def test_what_search_outline_and_evidence_show(reader, work, passage, outline, answer):
+@runs("search.md", passage="ops.md:", outline="class Session", answer="Sources:", saved='"all"')
+def test_what_search_outline_and_evidence_show(reader, work, passage, outline, answer, saved):
     opening = "    def __init__(self, journal: Journal | None = None) -> None:\n"
     work.put(
         {
@@ -48,10 +49,25 @@ def test_what_search_outline_and_evidence_show(reader, work, passage, outline, a
         call("search", query="When are keys rotated?"),
         call("outline", path="session.py"),
         call("evidence", source="guide.md", snippet="The server listens on port 8080."),
+        *calls(saved),
         answer.partition("\n")[0],
     )
+    assert "[E1]" in done.texts[3] and "on port 8080." in done.texts[3]
     assert passage.strip() in done.texts[0] and outline.strip() in done.texts[1]
     assert done.outcome.answer == answer.strip()
+
+
+@runs("context.md", todo="todo{")
+@runs("search.md", finding=["search{", "outline{", "evidence{source,"])
+@runs("subagents.md", agent="agent{")
+@runs("web.md", web=["web_fetch{", "web_search{"])
+def test_each_signature_is_the_tools_own(reader, server, todo, finding, agent, web):
+    reader.turn(profile="large")
+    schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in server.requests[0]["tools"]}
+    for signature in [todo, *finding, agent, *web]:
+        name, *arguments = re.findall(r"\w+\??", signature)
+        required = schemas[name].get("required", [])
+        assert arguments == [key if key in required else f"{key}?" for key in schemas[name]["properties"]]
 
 
 @runs("web.md", engine="searxng_url", offline="network")
@@ -90,6 +106,21 @@ def test_a_kind_of_sub_agent(reader, state, server, work, kind):
     assert child["model"] == "qwen3.5:9b" and "Review the change for bugs." in reader.sent(1)
     assert {tool["function"]["name"] for tool in child["tools"]} == {"read", "grep", "glob", "bash"}
     assert "A bug in a.py:1." in done.texts[0] and work.files() == {}
+
+
+@runs("subagents.md", listing="git worktree list", removal="git worktree remove")
+def test_a_workers_worktree_that_was_kept_is_listed_and_removed(reader, server, work, listing, removal):
+    def work_on_an_ignored_file(body):
+        return "Done." if body["messages"][-1]["role"] == "tool" else call("write", path="a.log", content="1")
+
+    work.commit({".gitignore": "*.log\n"})
+    server.rest = work_on_an_ignored_file
+    reader.turn(together(call("agent", task="One."), call("agent", task="Two.")), subagents_at_once=2)
+    _, *kept = (row.split()[0] for row in reader.sh(listing).stdout.splitlines())
+    assert [(Path(path) / "a.log").read_text() for path in kept] == ["1", "1"]
+    for path in kept:
+        reader.sh(fill(removal, PATH=path))
+    assert len(reader.sh(listing).stdout.splitlines()) == 1
 
 
 @runs("worktrees.md", block="--worktree fix-login", removal="git worktree remove")
