@@ -92,8 +92,8 @@ def reader(work, state, server, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def failing(work):
-    """A project whose one test fails. It gives the call that mends it."""
-    test = "from calc import product\n\n\ndef test_it():\n    assert product == 42\n"
-    work.commit({"calc.py": "product = 6 - 7\n", "test_calc.py": test, ".gitignore": "__pycache__\n.pytest_cache\n"})
-    return call("edit", path="calc.py", old_string="6 - 7", new_string="6 * 7 + 0")
+def failing(reader, work):
+    """A project whose `pytest` fails. It gives the call that mends it."""
+    reader.stand_in("pytest", "grep -qF '6 * 7' calc.py || { echo 1 failed; exit 1; }")
+    work.commit({"calc.py": "product = 6 - 7\n"})
+    return call("edit", path="calc.py", old_string="6 - 7", new_string="6 * 7")

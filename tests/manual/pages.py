@@ -18,6 +18,7 @@ INLINE = re.compile(
     | (.*[(|]\ ?)?pith\ [^<]                     # a command line
     | (pipx?|uv\ tool)\ install\ | git\ worktree\ | scripts/\w+(\ |$) | \S*python\ benchmarks/
     | /(?!(tmp|name|command)$)[a-z][\w:]*(\ |$)  # a slash command
+    | !`                                         # a command inside a skill
     | \w+\{.*\}$                                 # a tool's call or signature
     """,
     re.VERBOSE,

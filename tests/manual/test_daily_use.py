@@ -85,7 +85,7 @@ def test_a_piped_review_and_a_verified_task(reader, work, failing, block):
     assert reader.sh(review, "Looks wrong.").stdout == "Looks wrong.\n"
     assert "Review this change." in reader.sent() and "+product = 6 - 7  # to do" in reader.sent()
     assert reader.sh(verified, "They pass.", failing, "Now they do.").stdout == "Now they do.\n"
-    assert "assert -1 == 42" in reader.sent(1)
+    assert "1 failed" in reader.sent(1)
 
 
 @runs("sessions.md", latest="pith -c", chosen="pith -r ID")
@@ -187,15 +187,14 @@ class Editor:
             self.text += update.content.text
 
 
-@pytest.mark.parametrize("editor", ["zed", "jetbrains"])
 @runs("editors.md", zed='"custom"', jetbrains='"env"', command="pith acp")
-def test_an_editors_entry_starts_an_agent_that_answers(reader, work, editor, zed, jetbrains, command):
-    entry = json.loads(zed if editor == "zed" else jetbrains)["agent_servers"]["pith"]
+def test_an_editors_entry_starts_an_agent_that_answers(reader, work, zed, jetbrains, command):
+    entry, other = (json.loads(text)["agent_servers"]["pith"] for text in (jetbrains, zed))
     words, client = [entry["command"], *entry["args"]], Editor()
-    assert words == command.split()
+    assert words == command.split() == [other["command"], *other["args"]]
 
     async def talk():
-        async with acp.spawn_agent_process(client, *words, env=os.environ | entry.get("env", {})) as (agent, _):
+        async with acp.spawn_agent_process(client, *words, env=os.environ | entry["env"]) as (agent, _):
             await agent.initialize(protocol_version=1)
             session = (await agent.new_session(cwd=str(work.path), mcp_servers=[])).session_id
             return await agent.prompt(session_id=session, prompt=[TextContentBlock(text="Hello")])

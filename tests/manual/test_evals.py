@@ -25,15 +25,16 @@ def trials(folder):
 @runs("evals.md", block="eval compare")
 @runs("README.md", in_short="--ablate")
 def test_drills_are_run_ablated_and_compared(reader, server, work, block, in_short):
-    drills, ablate, _, compare = block.splitlines()
-    assert ablate.startswith(in_short)
+    drills, repeated, _, compare = block.splitlines()
     server.rest = solve
     assert reader.sh(narrowed(drills, f"{ONE_DRILL} --out a")).stdout.splitlines()[-1].startswith("1/1 passed")
     assert server.requests[0]["model"] == "qwen3.5:9b"
     server.rest = "No."
-    reader.sh(narrowed(ablate, f"{ONE_DRILL} --out b"))
+    reader.sh(narrowed(in_short, f"{ONE_DRILL} --out b"))
     variants = [trial["variant"] for trial in trials(work / "b")]
-    assert {"default", "without-repair", "without-all"} <= set(variants) and len(variants) == 3 * len(set(variants))
+    assert {"default", "without-repair", "without-all"} <= set(variants)
+    reader.sh(narrowed(repeated, f"{ONE_DRILL} --out c --ablate all"))
+    assert sorted(trial["variant"] for trial in trials(work / "c")) == ["default"] * 3 + ["without-all"] * 3
     assert "create-note" in reader.sh(fill(fill(compare, RUN="a"), RUN="b")).stdout
 
 

@@ -23,6 +23,14 @@ def test_skills_and_commands_are_listed_loaded_and_run_by_name(reader, work, ski
     assert "Run `scripts/bump.sh 1.2.0`." in reader.sent(2)
 
 
+@runs("skills.md", inline="!`git status`")
+def test_an_inline_command_becomes_its_output(reader, state, work, inline):
+    work.commit({"a": ""})
+    state.put({"commands/where.md": f"We are here: {inline}"})
+    reader.talk(["/where"])
+    assert "We are here: On branch main" in reader.sent()
+
+
 @runs("hooks.md", config="[[hooks]]")
 def test_one_hook_refuses_a_push_and_one_sends_the_model_back(reader, config):
     reader.configure(config)

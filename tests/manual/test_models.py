@@ -30,11 +30,21 @@ if "--port" in after:
 """
 
 
+class Anthropic(formats.Anthropic):
+    """Without the checks by the vendor's SDK, which take seconds to import."""
+
+    def request_faults(self, body):
+        return []
+
+    def lines(self, reply):
+        return self.frame(list(self.events(reply)))
+
+
 @pytest.fixture
 def anthropic(server, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.origin)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-4417-for-this-test")
-    return formats.Anthropic(server)
+    return Anthropic(server)
 
 
 @pytest.fixture
@@ -106,7 +116,6 @@ def test_the_local_commands(reader, local, state, listing, pull, status, stop, r
 @runs("small-models.md", block="--attempts 3")
 def test_a_failed_attempt_is_rolled_back(reader, work, failing, block):
     attempts, _ = block.splitlines()
-    reader.stand_in("pytest", "grep -q '6 \\* 7' calc.py")
     wrong = [call("write", path="wrong.py", content="x = 1\n"), *["Mended."] * 4]
     assert reader.sh(attempts, *wrong, failing, "Now it is.").stdout == "Now it is.\n"
     assert b"6 * 7" in work.files()["calc.py"] and not (work / "wrong.py").exists()

@@ -49,14 +49,15 @@ def test_a_plan_changes_nothing(reader, work, with_task, bare):
     assert work.files() == {}
 
 
-@runs("models.md", lines=["/model", "/model NAME", "/think", "/cost"])
+@runs("models.md", lines=["/model", "/model NAME", "/think", "/think auto", "/cost"])
 def test_the_model_and_its_effort_are_changed_and_the_cost_is_shown(reader, server, lines):
-    choose, switch, think, cost = lines
-    shown = reader.talk([choose, "1", "One", fill(switch, NAME="other"), f"{think} low", "Two", cost], "Apples.")
+    choose, switch, think, auto, cost = lines
+    typed = [choose, "1", "One", fill(switch, NAME="other"), f"{think} low", "Two", auto, "Three", cost]
+    shown = reader.talk(typed, "Apples.")
     assert "1. scripted" in shown[0] and "Apples." in reader.sent()
     asked = [(request["model"], request.get("reasoning_effort")) for request in server.requests]
-    assert asked == [("scripted", None), ("other", "low")]
-    assert re.search(r"Last turn: .* 10 out.*\nSession: .* 20 out", shown[-1])
+    assert asked == [("scripted", None), ("other", "low"), ("other", None)]
+    assert re.search(r"Last turn: .* 10 out.*\nSession: .* 30 out", shown[-1])
 
 
 @runs("undo.md", lines=["/diff", "/undo", "/redo", "/undo force"])

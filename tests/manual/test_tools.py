@@ -90,7 +90,8 @@ FORM = """<title>Sign up</title><h1>Sign up</h1><form><label>Name <input require
 @pytest.mark.full
 @runs("web.md", outline="Title: Sign up")
 def test_the_browsers_outline_of_a_form(reader, server, outline):
-    need(find_spec("playwright") and shutil.which("chromium"), "Chromium: run scripts/parts/chromium")
+    chromium = any(map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    need(find_spec("playwright") and chromium, "Chromium: run scripts/parts/chromium")
     server.routes["/form"] = lambda _: Raw([FORM], headers={"Content-Type": "text/html; charset=utf-8"})
     [shown] = reader.turn(call("browser", action="open", url=f"{server.origin}/form")).texts
     assert re.sub(r"\[e\d+\]", "[]", outline.strip()) in re.sub(r"\[e\d+\]", "[]", shown)
