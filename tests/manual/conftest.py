@@ -1,4 +1,6 @@
+import asyncio
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +48,20 @@ class Reader:
         printed = self.sh(f"pith {flags} 2>&1", *steps, typed="".join(f"{line}\n" for line in lines)).stdout
         return [part.partition("\n")[2] for part in printed.split("\n\n> ")[1:-1]]
 
+    def commands(self, lines, *steps, **options):
+        """As `talk`, through the library. It has the features' commands, and none of the terminal's own."""
+
+        async def one(agent, line):
+            said = await agent.run_command(line) if line.startswith("/") else pith.UserMessage(line)
+            return (await agent.run_async(said)).answer if isinstance(said, pith.UserMessage) else said
+
+        async def session():
+            async with pith.create_agent(root=self.work.path, **{"yes": True} | options) as agent:
+                return [await one(agent, line) for line in lines]
+
+        self._play(steps)
+        return asyncio.run(session())
+
     def turn(self, *steps, task="Do the task.", status="done", **options):
         """Runs one task through the library, which reads the same files and spares the start of a process."""
         self._play(steps)
@@ -89,6 +105,20 @@ def reader(work, state, server, tmp_path, monkeypatch):
     yield (reader := Reader(work, state, server, programs))
     for terminal in reader.terminals:
         terminal.close()
+
+
+@pytest.fixture
+def python(reader, work, home, monkeypatch, capsys):
+    """Runs a program while the model plays `steps`, and gives what it printed."""
+
+    def run(source, *steps):
+        home.put({"example.py": source})
+        reader.server.steps = list(steps)
+        runpy.run_path(home / "example.py", run_name="__main__")
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(work.path)
+    return run
 
 
 @pytest.fixture

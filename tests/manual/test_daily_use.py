@@ -90,7 +90,7 @@ def test_a_piped_review_and_a_verified_task(reader, work, failing, block):
 
 @runs("sessions.md", latest="pith -c", chosen="pith -r ID")
 @runs("terminal.md", block="pith sessions show", choose="pith -r")
-def test_sessions_are_listed_shown_resumed_and_removed(reader, latest, chosen, block, choose):
+def test_sessions_are_listed_shown_resumed_and_removed(reader, state, latest, chosen, block, choose):
     listing, show, remove = block.splitlines()
     first = reader.turn("Apples.", task="First task").outcome.session
     second = reader.turn("Pears.", task="Second task").outcome.session
@@ -105,7 +105,7 @@ def test_sessions_are_listed_shown_resumed_and_removed(reader, latest, chosen, b
     terminal.expect("Second task")
     terminal.close()
     reader.sh(fill(remove, ID=f"{first} {second}"))
-    assert not {first, second} & set(reader.sh(listing).stdout.split())
+    assert not {first, second} & {path.stem for path in state.path.glob("sessions/*/*.jsonl")}
 
 
 @runs("sessions.md", record='"kind":"started"')
@@ -210,11 +210,10 @@ def test_the_request_that_the_tour_follows(reader, failing, line):
 
 
 @runs("tour.md", sketch="while True:", program="class Clerk")
-def test_the_tours_sketch_and_program(reader, home, sketch, program):
+def test_the_tours_sketch_and_program(python, sketch, program):
     asking, answer = call("count"), Reply("Three.")
     replies = iter([asking, answer])
     names = {"task": "Count.", "model": lambda _: next(replies), "run": lambda made: f"ran {made.name}"}
     exec(sketch, names)
     assert names["messages"] == ["Count.", asking, "ran count", answer]
-    home.put({"tour.py": program + "    print(agent.run('one two').answer)\n"})
-    assert reader.sh("python ~/tour.py").stdout == "The tool said: 2\n"
+    assert python(f"{program}    print(agent.run('one two').answer)") == "The tool said: 2\n"

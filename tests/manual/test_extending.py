@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from manual.pages import fill, runs
 
 from pith.testing import call
@@ -17,7 +16,7 @@ def test_skills_and_commands_are_listed_loaded_and_run_by_name(reader, work, ski
     done = reader.turn(call("skill", name="release"))
     assert "How to cut a release." in reader.sent(0) and "checklist" not in reader.sent(0)
     assert "Follow references/checklist.md." in done.texts[0]
-    listing, *_ = reader.talk([*lines, "/release 1.2.0"])
+    listing, *_ = reader.commands([*lines, "/release 1.2.0"])
     assert "release" in listing and "skills/any" in listing
     assert "Sync it." in reader.sent(0) and "Take it back." in reader.sent(1)
     assert "Run `scripts/bump.sh 1.2.0`." in reader.sent(2)
@@ -27,7 +26,7 @@ def test_skills_and_commands_are_listed_loaded_and_run_by_name(reader, work, ski
 def test_an_inline_command_becomes_its_output(reader, state, work, inline):
     work.commit({"a": ""})
     state.put({"commands/where.md": f"We are here: {inline}"})
-    reader.talk(["/where"])
+    reader.commands(["/where"])
     assert "We are here: On branch main" in reader.sent()
 
 
@@ -53,7 +52,7 @@ def test_a_hooks_answer_allows_rewrites_and_tells(reader, home, answer):
 def test_a_plugins_tool_hook_and_command(reader, state, plugin, off):
     state.put({"plugins/mine.py": plugin})
     assert reader.turn(call("double", n=21), bash("git push")).texts == ["42", "Leave pushing to the user."]
-    reader.talk(["/explain a.py"])
+    reader.commands(["/explain a.py"])
     assert "Explain a.py to a newcomer." in reader.sent()
     reader.configure(off)
     assert reader.turn(call("double", n=21)).statuses == ["error"]
@@ -65,15 +64,6 @@ def test_a_plugins_model(reader, state, server, plugin, line, switch):
     for start, first in [(line, ""), ("pith", f"{switch}\n")]:
         said = reader.sh(start, typed=f"{first}Anybody there?\n").stdout
         assert "\nAnybody there?" in said and server.requests == []
-
-
-@pytest.fixture
-def python(reader, home):
-    def run(source, *steps):
-        home.put({"example.py": source})
-        return reader.sh("python ~/example.py", *steps).stdout
-
-    return run
 
 
 @runs("library.md", source="def double")

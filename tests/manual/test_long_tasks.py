@@ -19,8 +19,8 @@ def long_ago(reader, work):
 @runs("context.md", compact="/compact [focus]", parts="/context", full="/context full")
 def test_the_window_is_shown_and_compacted(reader, server, long_ago, compact, parts, full):
     summary = "Goal: read the four files. All four were read, and each holds one word. Next: tell the user."
-    *_, filled, _, _, request = reader.talk(
-        [parts, fill(compact, focus="the parser"), "Go on", full], summary, flags="-c"
+    filled, _, _, request = reader.commands(
+        [parts, fill(compact, focus="the parser"), "Go on", full], summary, resume="latest"
     )
     assert "32,768" in filled and "the parser" in server.last_message(0)
     assert summary in reader.sent() and long_ago not in reader.sent()
@@ -31,7 +31,7 @@ def test_the_window_is_shown_and_compacted(reader, server, long_ago, compact, pa
 @runs("terminal.md", compact="/compact")
 def test_without_summaries_compaction_does_not_ask_the_model(reader, server, long_ago, setting, compact):
     reader.configure(setting)
-    reader.talk([compact, "Go on"], flags="-c")
+    reader.commands([compact, "Go on"], resume="latest")
     assert len(server.requests) == 1
     assert long_ago not in reader.sent() and "0.txt" in reader.sent()
 
@@ -41,7 +41,7 @@ def test_a_note_is_added_merged_shown_and_forgotten(reader, lines, bare):
     add, merge, show, forget = lines
     assert add.startswith(bare)
     typed = [fill(add, TEXT="Indent with tabs."), merge, show, fill(forget, WORDS="tabs"), show]
-    shown = reader.talk(typed, "- Indent with tabs.")
+    shown = reader.commands(typed, "- Indent with tabs.")
     assert "Indent with tabs." in shown[2].partition("PENDING_MEMORY.md")[0]
     assert "Indent with tabs." in shown[3] and "tabs." not in shown[4]
 
@@ -66,7 +66,7 @@ def test_the_memory_is_opened_in_an_editor(reader, monkeypatch, lines):
 @runs("terminal.md", bare="/init")
 def test_init_has_the_model_draft_the_instructions(reader, server, wishing, bare):
     draft = call("write", path="AGENTS.md", content="Run make first.")
-    reader.talk([fill(wishing, wishes="Name the build."), bare], draft)
+    reader.commands([fill(wishing, wishes="Name the build."), bare], draft)
     assert "Name the build." in server.last_message(0) and "AGENTS.md" in server.last_message(2)
     reader.turn()
     assert "Run make first." in reader.sent()

@@ -40,7 +40,7 @@ def test_a_server_is_restarted_shown_and_prompted(reader, lines):
     restart, states, one, prompt = lines
     reader.stand_in("serve", STAND_IN)
     reader.configure("[mcp_servers.server]", 'command = "serve"')
-    shown = reader.talk([fill(restart, NAME="server"), states, fill(one, NAME="server"), prompt])
+    shown = reader.commands([fill(restart, NAME="server"), states, fill(one, NAME="server"), prompt])
     assert "server: ready" in shown[1] and "read_text_file" in shown[2]
     assert "The server's own words." in reader.sent()
 

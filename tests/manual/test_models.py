@@ -64,13 +64,14 @@ def test_the_doctor_tries_a_real_call(reader, server, doctor):
     assert "FAIL" in reader.sh(doctor, failure(401, "wrong key"), code=1).stdout
 
 
-@pytest.mark.parametrize("form", ["table", "dotted"])
 @runs("models.md", table="[prices]")
 @runs("settings.md", dotted="prices.my-model")
-def test_a_price_of_your_own(reader, form, table, dotted):
-    reader.configure(table if form == "table" else dotted)
+def test_a_price_of_your_own(reader, table, dotted):
+    reader.configure(table)
     outcome = json.loads(reader.sh("pith -p Hello -m my-model --output json").stdout)
     assert outcome["cost"] == pytest.approx((outcome["usage"]["input"] * 0.5 + outcome["usage"]["output"] * 2) / 1e6)
+    reader.configure(dotted)
+    assert f"${outcome['cost']:.4f}" in reader.commands(["Hello", "/cost"], model="my-model")[1]
 
 
 @runs("models.md", config="fallback =")

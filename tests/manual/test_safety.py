@@ -55,7 +55,7 @@ def test_another_model_carries_out_an_approved_plan(reader, server, setting):
 def test_an_untrusted_projects_settings_are_skipped(reader, work, line):
     work.put({".pith/config.toml": 'instructions = "Speak French."'})
     assert "--trust" in reader.sh(f"{line} Hello").stderr and "French" not in reader.sent()
-    reader.sh(f"{line} Hello --trust")
+    reader.turn(trust=True)
     assert "French" in reader.sent()
 
 

@@ -1,4 +1,4 @@
-"""The commands of a session, typed into the real program."""
+"""The commands of a session, as they are typed."""
 
 import re
 
@@ -34,8 +34,8 @@ def test_each_mode_lets_more_run_unasked(reader, work, edits, yes, flag, choose,
 def test_rules_are_remembered_listed_and_forgotten(reader, work, lines):
     show, allow, forget, forget_all = lines
     allowing = [fill(allow, RULE=f"Edit({name})") for name in "ab"]
-    typed = [*allowing, fill(forget, N=1), show, "Write both", "n", forget_all, show]
-    shown = reader.talk(typed, write("a"), write("b"), flags="")
+    typed = [*allowing, fill(forget, N=1), show, "Write both", forget_all, show]
+    shown = reader.commands(typed, write("a"), write("b"), yes=False)
     assert "1. Edit(b)" in shown[3] and "Edit(" not in shown[-1]
     assert work.files().keys() == {"b"}
 
@@ -44,7 +44,7 @@ def test_rules_are_remembered_listed_and_forgotten(reader, work, lines):
 @runs("terminal.md", bare="/plan")
 def test_a_plan_changes_nothing(reader, work, with_task, bare):
     for lines in ([fill(with_task, TASK="Tidy up")], [bare, "Tidy up"]):
-        reader.talk(lines, write("a"), "1. Write a.")
+        reader.commands(lines, write("a"), "1. Write a.")
         assert "Tidy up" in reader.sent(0) and "plan mode" in reader.server.last_message(1).lower()
     assert work.files() == {}
 
