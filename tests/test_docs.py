@@ -1,7 +1,6 @@
-"""The manual's links lead somewhere, its settings and flags exist, and the tour's program runs."""
+"""The manual's links lead somewhere, and its settings and flags exist. tests/manual runs its examples."""
 
 import re
-import runpy
 import shlex
 import tomllib
 from pathlib import Path
@@ -39,10 +38,3 @@ def test_links_settings_and_command_lines(page):
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
-
-
-def test_the_tours_program_runs(work, home, monkeypatch):
-    [source] = blocks(ROOT / "docs/tour.md", "python")
-    home.put({"tour.py": source})
-    monkeypatch.chdir(work.path)
-    assert runpy.run_path(home / "tour.py")["agent"].turn.answer == "The tool said: Too long."

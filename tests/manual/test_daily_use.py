@@ -13,7 +13,7 @@ from manual.pages import ROOT, fill, runs
 from pith import Call, Reply
 from pith.testing import call
 from support import lookalikes
-from support.harness import Folder
+from support.harness import Folder, need
 
 
 @runs("README.md", block="scripts/run ", extra="scripts/setup browser", named="scripts/run")
@@ -163,11 +163,10 @@ def test_the_bell_and_the_warm_start_can_be_switched_off(reader, server, off, be
     assert (len(server.requests), b"\a" in terminal.raw) == ((1, False) if off else (2, True))
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+@pytest.mark.parametrize("shell", ["bash", *(pytest.param(name, marks=pytest.mark.full) for name in ("zsh", "fish"))])
 @runs("terminal.md", bash="completion bash", zsh="completion zsh", fish="completion fish")
 def test_shell_completion(reader, home, shell, bash, zsh, fish):
-    if not shutil.which(shell):
-        pytest.skip(f"needs {shell}")
+    need(shutil.which(shell), f"{shell}: run scripts/parts/shells")
     start_up = {"bash": bash, "zsh": f"autoload -U compinit; compinit -u\n{zsh}", "fish": fish}[shell]
     home.put({".bashrc": start_up, ".zshrc": start_up, ".config/fish/config.fish": start_up})
     terminal = reader.terminal(f"{shell} -i")

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from pith.coding_agent import CodingAgent
 from pith.common import tokens
+from pith.common.words import count
 from pith.core.hooks import Refusal
 from pith.core.messages import UserMessage
 from pith.core.model import Request
@@ -78,7 +79,8 @@ async def merge(agent: CodingAgent, notebook: Notebook) -> str:
     settled = notes if full else [note for note in notes if note not in left_out]
     _commit(agent, notebook, old, new, settled)
     retired = len(forgotten) + len(left_out) * full
-    return f"Merged {len(settled)} notes into {MEMORY}." + f" {retired} now stand only in {ARCHIVE}." * bool(retired)
+    report = f"Merged {count(len(settled), 'note')} into {MEMORY}."
+    return f"{report} Now only in {ARCHIVE}: {count(retired, 'note')}." if retired else report
 
 
 def _commit(agent: CodingAgent, notebook: Notebook, old: str, new: str, settled: list[str]) -> None:
