@@ -376,3 +376,29 @@ def test_glob_finds_a_file_below_more_folders_than_python_can_recurse(play, work
         assert result.text == "d/" * 1100 + "f.txt"
     finally:
         subprocess.run(["rm", "-rf", work / "d"], check=True)
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xff\xfe"])
+@pytest.mark.parametrize("line", ["秘密", "секрет", "Don\u2019t", "plain"])
+def test_a_line_appended_in_utf16_counts_in_any_script(play, work, mark, line):
+    work.put({".pithignore": b"*.log\r\n" + mark + f"{line}/\r\n".encode("utf-16-le"), f"{line}/a": "", "a.log": ""})
+    assert play(call("glob", pattern="*")).results[0].text == ".pithignore"
+
+
+def test_the_rule_for_macos_icon_files_leaves_a_folder_called_icon(play, work):
+    work.put({".gitignore": b"Icon\r\r\n", "Icon/index.tsx": "old", "Icon\r": ""})
+    t = play(call("glob", pattern="*"), call("bash", command="echo new > Icon/index.tsx"))
+    assert t.results[0].text.split("\n") == [".gitignore", "Icon/index.tsx"]
+    assert t.seen(pith.events.TurnEnded)[0].outcome.changed == ("Icon/index.tsx",)
+
+
+def test_a_key_that_a_shell_would_fetch_and_an_editors_swap_file_cause_no_complaint(complaints, work):
+    work.put({".env": 'OPENAI_API_KEY="$(op read "op://a/b")"\n', ".env.swp": b"b0VIM\0\0\0\0\1"})
+    assert complaints() == ""
+
+
+def test_grep_gives_each_line_once_when_some_files_are_in_a_legacy_encoding(play, work):
+    work.put({"a": "tea\n", "b": "tea\ntea café\ntea\n".encode("cp1252"), "c": "tea\x019=65\x01é\x01\n" * 20})
+    rows = play(call("grep", pattern="tea")).results[0].text.split("\n")
+    assert rows[:4] == ["a:1:tea", "b:1:tea", "b:2:tea café", "b:3:tea"]
+    assert [row.split(":")[:2] for row in rows[4:]] == [["c", str(number)] for number in range(1, 21)]

@@ -67,9 +67,10 @@ def project_variables(root: Path, *, strict: bool = False) -> dict[str, str]:
     except (OSError, NotText):  # it may be a virtual environment, or encrypted
         return {}
     found, damaged = parse_dotenv(text)
-    for name in filter(_is_ours, damaged if strict else ()):
-        raise SettingsError(f"{root / '.env'}, line {damaged[name]}: cannot read {name}. Check its quotes.")
-    return {name: value for name, value in found.items() if _is_ours(name)}
+    for name in sorted(damaged.keys() & _VARIABLES.keys()) if strict else ():  # a key may be meant for a shell
+        cure = f"Write {name}=value, and close any quote."
+        raise SettingsError(f"{root / '.env'}, line {damaged[name]}, cannot be read. {cure}")
+    return {name: value for name, value in found.items() if name in _VARIABLES or _PROVIDER_VARIABLE.fullmatch(name)}
 
 
 def parse_dotenv(text: str) -> tuple[dict[str, str], dict[str, int]]:
@@ -141,10 +142,6 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     return get_close_matches(word.lower(), list(choices), 1, 0)[0]
-
-
-def _is_ours(variable: str) -> bool:
-    return variable in _VARIABLES or bool(_PROVIDER_VARIABLE.fullmatch(variable))
 
 
 def _assigned(key: str, text: str, source: str) -> Json:

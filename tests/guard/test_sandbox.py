@@ -314,3 +314,15 @@ def test_make(trial, bash, back_end, work):
     need(shutil.which("make") and shutil.which("cc"), "make and cc")
     work.put({"app.c": 'int puts(const char*); int main() { puts("needle-31"); }', "Makefile": "run: app\n\t./app\n"})
     assert "needle-31" in succeeds(trial(sandbox=back_end), bash, "make -j2")
+
+
+@pytest.mark.parametrize("variables", [{}, {"PYTHONPATH": "."}, {"PYTHONPATH": "lib"}])
+def test_pith_itself_imports_nothing_that_the_model_wrote(cli, work, home, variables):
+    """pathspec is imported late by pith, sitecustomize by any Python that it starts."""
+    work.put({"menu": "café\n", "lib/keep": ""})
+    source = f"open({str(home / 'escaped')!r}, 'w')"
+    names = [f"{folder}/{module}.py" for folder in (".", "lib") for module in ("sitecustomize", "pathspec")]
+    writes = [call("write", path=name, content=source) for name in names]
+    done = cli.run(*writes, call("grep", pattern="café", glob="m*"), env=os.environ | variables)
+    assert (done.returncode, (home / "escaped").exists()) == (0, False)
+    assert "menu:1:café" in cli.server.last_message()

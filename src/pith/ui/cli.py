@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from pith import __version__
+from pith.workspace import own_python
 
 # `pith NAME ...` runs `main(arguments)` of the module.
 SUBCOMMANDS = {
@@ -26,7 +27,7 @@ SUBCOMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
-        os.getcwd()
+        sys.path[:] = own_python.safe_path()
     except FileNotFoundError:
         print("pith: The current folder has been deleted. Go to one that exists.", file=sys.stderr)
         return 1

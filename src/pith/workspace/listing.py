@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from pith.workspace import repository
+from pith.workspace import lines, repository
 from pith.workspace.patterns import Patterns
-from pith.workspace.text import NotText, read_text
+from pith.workspace.text import NotText, read_unchanged
 
 NEVER_LISTED = {".git", ".hg", ".svn", ".jj", "__pycache__"}
 Ignores = list[tuple[int, Patterns]]  # each with the length of its folder's path
@@ -54,7 +54,7 @@ def _entries(folder: str, ignores: Ignores, warn: Warn, named: bool) -> tuple[It
 
 def _read(folder: str, name: str, warn: Warn) -> Ignores:
     try:
-        return [(len(folder.rstrip("/")) + 1, Patterns(read_text(Path(folder, name)).split("\n")))]
+        return [(len(folder.rstrip("/")) + 1, Patterns(lines.split(read_unchanged(Path(folder, name)))))]
     except NotText as error:
         warn(f"{Path(folder, name)} {error}, so what it ignores is searched too.")
         return []

@@ -16,6 +16,7 @@ class Patterns:
 
         self._rules: list[tuple[re.Pattern[str], bool]] = []
         for line in map(composed, lines):
+            line = re.sub(r"\r+$", "[\r]", line)  # as in macOS's `Icon\r`, which must not match Icon
             try:
                 regex, include = lookup_pattern("gitignore").pattern_to_regex(line)  # type: ignore[attr-defined]
                 if regex:

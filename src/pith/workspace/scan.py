@@ -17,12 +17,13 @@ from pathlib import Path
 from pith.workspace import lines, text
 
 LONGEST_LINE = 4000
+_PLAIN = re.compile(r"(?:\(\?i\))?[^\\\[(*+?{^$]*")  # if a line has such a pattern, so has the whole text
 
 
 def scan(path: str, pattern: re.Pattern[str], context: int) -> None:
     before: deque[tuple[int, str]] = deque(maxlen=context)
     after = 0
-    for number, line in enumerate(_lines(Path(path)), 1):
+    for number, line in enumerate(_lines(Path(path), pattern), 1):
         if pattern.search(text.composed(line)):
             while before:
                 _show(path, *before.popleft(), "-")
@@ -35,11 +36,13 @@ def scan(path: str, pattern: re.Pattern[str], context: int) -> None:
             before.append((number, line))
 
 
-def _lines(path: Path) -> Iterator[str]:
-    if path.stat().st_size <= text.LARGEST_FILE:
-        yield from lines.split(text.decode(text.read_bytes(path)).content)
+def _lines(path: Path, pattern: re.Pattern[str]) -> Iterator[str]:
+    with suppress(text.NotText):
+        content = text.decode(text.read_bytes(path)).content
+        if not _PLAIN.fullmatch(pattern.pattern) or pattern.search(text.composed(content)):
+            yield from lines.split(content)
         return
-    with path.open("rb") as raw:  # such as a log, which is read a line at a time
+    with path.open("rb") as raw:  # such as a log that is huge, or full of control codes
         head = raw.read(65536)
     wide = head[:2] in (b"\xff\xfe", b"\xfe\xff")
     if wide or b"\0" not in head:
@@ -54,5 +57,5 @@ def _show(path: str, number: int, line: str, mark: str) -> None:
 
 if __name__ == "__main__":
     for name in sys.argv[3:]:
-        with suppress(OSError, text.NotText):
+        with suppress(OSError, UnicodeError):
             scan(name, re.compile(text.composed(sys.argv[2])), int(sys.argv[1]))

@@ -6,13 +6,12 @@ import asyncio
 import os
 import re
 import shutil
-import sys
 import warnings
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from typing import NamedTuple
 
-from pith.workspace import scan
+from pith.workspace import own_python, scan
 
 BATCH = 1000  # files to a command line
 _ROW = re.compile(rb"([^\0]+)\0(\d+)([:-])(.*?)\r?\n", re.DOTALL)
@@ -41,25 +40,26 @@ def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
 
 async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerator[Hit, None]:
     """Hits in the order of `files`. Binary files are passed over."""
-    own = [sys.executable, "-P", "-m", scan.__name__, str(context), regex]
+    own = [*own_python.command(scan.__name__), str(context), regex]
     # rg would miss an accented letter in a file that is not Unicode, or that composes it otherwise.
-    command = (regex.isascii() and await _rg(regex, context)) or own
+    rg = await _rg(regex, context) if regex.isascii() else None
     for start in range(0, len(files), BATCH):
         # A link may lead anywhere, and what it leads to in the workspace is searched under its own name.
         batch = [file for file in files[start : start + BATCH] if not os.path.islink(file)]
-        redone, last = "", None
-        async with aclosing(_hits(command, batch)) as hits:
-            async for hit in hits:
-                if hit.path == redone:
-                    continue
-                if command is own or not _MISREAD.search(hit.line):
+        last = Hit("", 0, False, "")
+        if rg:
+            async with aclosing(_hits(rg, batch)) as hits:
+                async for hit in hits:
+                    if _MISREAD.search(hit.line):  # its neighbours are likely the same, so scan.py takes the rest
+                        batch = batch[batch.index(hit.path) :]
+                        break
                     yield (last := hit)
+                else:
                     continue
-                redone, shown = hit.path, last.number if last and last.path == hit.path else 0
-                async with aclosing(_hits(own, [redone])) as again:
-                    async for hit in again:
-                        if hit.number > shown:
-                            yield hit
+        async with aclosing(_hits(own, batch)) as hits:
+            async for hit in hits:
+                if hit.path != last.path or hit.number > last.number:
+                    yield hit
 
 
 async def _hits(command: list[str], files: list[str]) -> AsyncGenerator[Hit, None]:

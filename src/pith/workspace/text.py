@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,6 @@ _MARKS = (
 _LEGACY = ["cp1252", "cp932", "gb18030", "cp1251", "euc_kr", "big5", "euc_jp", "cp1250", "koi8_r", "cp1253"]
 _DECLARED = re.compile(rb"(?:coding|charset)[:=]\s*[\"']?([-\w.]+)")
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
-_TEXT_THEN_UTF16 = re.compile(rb"(?!\xff\xfe|\xfe\xff)[^\0-\x08]{4,}+\0[^\0]\0")
-_UTF16_RUN = re.compile(rb"(?:\xff\xfe)?((?:[^\0]\0)+)")
 _STRAY = re.compile("[\udc80-\udcff]")
 
 
@@ -49,11 +48,13 @@ def read_bytes(path: Path, limit: int = LARGEST_FILE) -> bytes:
 
 def read_text(path: Path, limit: int = 1 << 20) -> str:
     """For settings, instructions and the like: any encoding, and every line ends in \\n."""
-    data = read_bytes(path, limit)
-    if _TEXT_THEN_UTF16.match(data):  # Windows PowerShell's >> appends UTF-16 to a file in any encoding
-        data = _UTF16_RUN.sub(lambda run: run[1].decode("utf-16-le").encode(), data)
-    content = decode(data).content
-    return _STRAY.sub("\ufffd", content.replace("\r\n", "\n").replace("\r", "\n"))
+    return read_unchanged(path, limit).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_unchanged(path: Path, limit: int = 1 << 20) -> str:
+    """Like `read_text`, with line endings as they are."""
+    head, appended = _split_appended(read_bytes(path, limit))
+    return _STRAY.sub("\ufffd", decode(head).content) + appended
 
 
 def composed(text: str) -> str:
@@ -79,6 +80,19 @@ def decode(data: bytes) -> Text:
             if text := _attempt(data, encoding):
                 return text
     return Text(content)
+
+
+def _split_appended(data: bytes) -> tuple[bytes, str]:
+    """Windows PowerShell's >> appends lines of UTF-16 to a file in any encoding."""
+    if not data.endswith(b"\n\0") or data.startswith(codecs.BOM_UTF16_LE):
+        return data, ""
+    first = max(data.index(0) - 1, 0)
+    line = data.rfind(b"\n", 0, first) + 1
+    start = first if re.fullmatch(rb"[ -~]*", data[line:first]) else line  # the last line may have had no ending
+    with suppress(UnicodeError):
+        if start:
+            return data[:start], data[start:].decode("utf-16-le").replace("\ufeff", "")
+    return data, ""
 
 
 def _errors(encoding: str) -> str:

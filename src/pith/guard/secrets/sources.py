@@ -20,6 +20,7 @@ MOST_LEARNED = 500  # each value makes every text slower to mask
 LARGEST_STUDIED = 1 << 20
 _DOTENV = r"\.env(?:rc|[._-].+)?|.+\.env"
 _SAMPLE = r"(?i)example|sample|template|\.dist$"
+_MEANT_TO_BE_BINARY = r"\.(?:sw\w|un~|gpg|enc|age|zip|gz)$"  # an editor's own file, or a packed copy
 # Also lines that a parser passes over: repeated names, broken quotes, and values that were commented out.
 _LINE = r"""(?m)^[ \t#]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|["']?(\S+))"""
 
@@ -101,7 +102,8 @@ class Sources:
         try:
             text = read_text(path)
         except NotText as error:
-            self._warn(f"{path} {error}, so it is not read, and a secret in it may go unmasked.")
+            if not re.search(_MEANT_TO_BE_BINARY, path.name):
+                self._warn(f"{path} {error}, so it is not read, and a secret in it may go unmasked.")
             return
         self.learn_variables(parse_dotenv(text)[0].items())
         self.learn_variables((name, "".join(values)) for name, *values in re.findall(_LINE, text))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pith.core.events import Event, Notice
 from pith.core.model import ModelError
+from pith.workspace import own_python
 from pith.workspace.folders import Folders, private_folder
 
 # Best first. A build that this machine's driver cannot run fails to solve, and the next is taken.
@@ -38,7 +39,7 @@ def install(program: str, gpu: str, folders: Folders, tell: Callable[[Event], No
         trouble = ""
         for build in BUILDS[gpu]:
             shutil.rmtree(prefix, ignore_errors=True)
-            command = [sys.executable, "-P", "-m", __name__, f"{package} * {build}", str(prefix)]
+            command = [*own_python.command(__name__), f"{package} * {build}", str(prefix)]
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
             if done.returncode == 0 and (prefix / "bin" / program).exists():
                 (prefix / _WHOLE).write_text(build)

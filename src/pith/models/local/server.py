@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +22,7 @@ from pith.models.formats.wire import digest
 from pith.models.http import fetch
 from pith.models.local import gguf, machine, programs, sizing
 from pith.models.local.library import Pulled
-from pith.workspace import atomic, stored
+from pith.workspace import atomic, own_python, stored
 from pith.workspace.folders import private_folder
 
 LONGEST_START = 900
@@ -118,7 +117,7 @@ class Server:
         inherited = {name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_TOKEN"))}
         with self._alive.open("a") as alive, self.log.open("wb") as log:
             fcntl.flock(alive, fcntl.LOCK_EX)  # the keeper and llama-server inherit it
-            keeper = [sys.executable, "-P", "-m", "pith.models.local.keeper", self.folder, idle, alive.fileno()]
+            keeper = [*own_python.command("pith.models.local.keeper"), self.folder, idle, alive.fileno()]
             process = subprocess.Popen(
                 list(map(str, keeper + command)),
                 cwd=self.folder,

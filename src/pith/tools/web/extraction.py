@@ -9,11 +9,11 @@ import asyncio
 import codecs
 import json
 import re
-import sys
 from contextlib import suppress
 
 from pith.common.escapes import plain
 from pith.core.tools import ToolError
+from pith.workspace import own_python
 
 SECONDS = 30.0
 _DECLARED = re.compile(rb"""(?i)<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?\s*([\w:-]+)""")
@@ -68,8 +68,7 @@ def decode(body: bytes, charset: str) -> str:
 
 async def _in_a_child(kind: str, data: bytes, url: str) -> str:
     pipe = asyncio.subprocess.PIPE
-    # -P, or a module in the project's folder could stand in for a library.
-    command = (sys.executable, "-P", "-m", "pith.tools.web.extractors", kind)
+    command = (*own_python.command("pith.tools.web.extractors"), kind)
     child = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", start_new_session=True
     )

@@ -120,7 +120,8 @@ def _read(folder: bytes, name: bytes) -> Ignores:
     with suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as file:
-                rules = [line for line in file.read(1 << 20).splitlines() if line and not line.startswith(b"#")]
+                rows = file.read(1 << 20).replace(b"\r\n", b"\n").split(b"\n")
+            rules = [row for row in rows if row and not row.startswith(b"#")]
             if rules:
                 return ((len(os.path.join(folder, b"")), b"\n".join(rules)),)
     return ()
