@@ -1,6 +1,8 @@
 """A missing program or extra names the command that installs it."""
 
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -27,3 +29,9 @@ def test_an_extra_goes_where_pith_is_installed(work, monkeypatch):
     work.put({"pipx_metadata.json": "{}"})
     monkeypatch.setattr(sys, "prefix", str(work.path))
     assert installing.extra("ray") == "pipx inject pith-agent ray"
+
+
+def test_the_extras_are_those_of_the_package():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert project["name"] == installing.DISTRIBUTION
+    assert {name: project["optional-dependencies"][name] for name in installing.EXTRAS} == installing.EXTRAS

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import shutil
 import sys
 from importlib.util import find_spec
 
 DISTRIBUTION = "pith-agent"
+# As in pyproject.toml. Package metadata is slow to load, and a copy of the source has none.
+EXTRAS = {"browser": ["playwright>=1.66"], "gaia": ["pyarrow"], "litellm": ["litellm>=1.114"], "ray": ["ray"]}
 _MANAGERS = {
     "apt": "sudo apt install",
     "dnf": "sudo dnf install",
@@ -30,10 +31,7 @@ def package(name: str) -> str:
 
 def extra(name: str) -> str:
     """Names the extra's own packages, since the folder or address that pith came from may be gone."""
-    from importlib.metadata import requires
-
-    rows = (row.partition(";") for row in requires(DISTRIBUTION) or ())
-    wanted = [package.strip() for package, _, marker in rows if re.search(rf"extra == .{name}\b", marker)]
+    wanted = EXTRAS[name]
     if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
         return shlex.join(["pipx", "inject", DISTRIBUTION, *wanted])
     if find_spec("pip"):
