@@ -83,7 +83,7 @@ def test_each_installer_and_python_as_an_ordinary_user(wheel, place, server, ins
     python = Path(f"/var/tmp/pith-test-pythons/{version}/bin/python")
     tools = {name: shutil.which(name, path=Path(sys.executable).parent) for name in ("pipx", "uv")}
     need(python.exists() and all(tools.values()), "Pythons, pipx and uv: run scripts/parts/installers")
-    wanted = wheel if source == "wheel" else f"git+file://{PROJECT}"
+    wanted = wheel if source == "wheel" else f"git+{PROJECT.as_uri()}"
     folders = {
         "PIPX_HOME": "pipx",
         "PIPX_BIN_DIR": "bin",

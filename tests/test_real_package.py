@@ -1,12 +1,12 @@
 """A planted bug in toolz, mended through the real command. The replies are scripted: this tests the tools."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import toolz
 
 from pith.testing import call
+from support.harness import PYTHON
 
 
 def test_a_real_packages_tests_go_from_red_to_green(cli, server, work):
@@ -15,7 +15,7 @@ def test_a_real_packages_tests_go_from_red_to_green(cli, server, work):
     original = source.read_text()
     right, wrong = "return itertools.islice(seq, 0, None, n)", "return itertools.islice(seq, 1, None, n)"
     source.write_text(original.replace(right, wrong))
-    tests = call("bash", command=f"{sys.executable} -B -m pytest -q -p no:cacheprovider toolz/tests/test_itertoolz.py")
+    tests = call("bash", command=f"{PYTHON} -B -m pytest -q -p no:cacheprovider toolz/tests/test_itertoolz.py")
 
     def read_what_grep_found(_):
         path, line, _ = server.last_message().split("\n")[0].split(":", 2)

@@ -1,12 +1,11 @@
 import shlex
-import sys
 import threading
 
 import pytest
 
 from pith.evals import drills
 from pith.testing import call
-from support.harness import wait_for
+from support.harness import PYTHON, wait_for
 from support.server import Raw, Server, chunk, failure
 
 HELLO = ["drills", "-k", "create-hello"]
@@ -115,9 +114,7 @@ def test_solutions_are_out_of_reach_and_a_check_cannot_be_cut_short(evaluate, se
 def test_another_agent_and_a_comparison(evaluate, cli, tmp_path):
     program = "import sys; 'hello.txt' in sys.argv[1] and open('hello.txt', 'w').write('hello')"
     both = [*HELLO, "-k", "create-note"]
-    assert (
-        evaluate(*both, "--agent", f"{sys.executable} -c {shlex.quote(program)} {{task}}", out="a").last == "1/2 passed"
-    )
+    assert evaluate(*both, "--agent", f"{PYTHON} -c {shlex.quote(program)} {{task}}", out="a").last == "1/2 passed"
     evaluate(*both, "--agent", "oracle", out="b")
     compared = cli("eval", "compare", str(tmp_path / "a"), str(tmp_path / "b")).stdout
     assert "+50 (" in compared

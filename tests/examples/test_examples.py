@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pith.testing import call
+from support.harness import PYTHON
 from support.server import document
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -57,7 +59,7 @@ def test_the_ci_reviewer_reads_cannot_write_and_fails_the_job(server, work):
 
 def test_the_policy_hook_guards_lock_files_and_old_migrations(trial, work):
     work.put({"migrations/1.sql": "old"})
-    t = trial(hooks=[{"event": "before_tool", "command": f"{sys.executable} {EXAMPLES / 'policy_hook.py'}"}])
+    t = trial(hooks=[{"event": "before_tool", "command": f"{PYTHON} {shlex.quote(str(EXAMPLES / 'policy_hook.py'))}"}])
     assert (EXAMPLES / "policy_hook.py").exists()
     t.run(
         call("write", path="uv.lock", content="x"),

@@ -15,10 +15,9 @@ from pith.workspace import sandbox
 from pith.workspace.boundary import Access
 from pith.workspace.folders import Folders
 from pith.workspace.sandbox import seatbelt
-from support.harness import Folder, need, wait_for
+from support.harness import PYTHON, Folder, need, wait_for
 
 GIT = "git -c user.name=t -c user.email=t@example.invalid"
-PYTHON = sys.executable
 
 
 def test_commands_write_only_where_they_may(trial, bash, back_end, work, elsewhere, home, state):

@@ -35,7 +35,7 @@ def test_the_scripts_of_a_fresh_clone(reader, work, block, extra, named):
 
 @runs("README.md", line="scripts/size")
 def test_the_size_is_about_what_the_readme_says(reader, line):
-    counted = dict(row.replace(",", "").split() for row in reader.sh(f"cd {ROOT} && {line}").stdout.splitlines())
+    counted = dict(row.replace(",", "").split() for row in reader.sh(f'cd "{ROOT}" && {line}').stdout.splitlines())
     said = re.search(r"core is ([\d,]+) lines.*? its ([\d,]+) ", (ROOT / "README.md").read_text()).groups()
     assert [int(n.replace(",", "")) for n in said] == pytest.approx([int(counted["core"]), int(counted["all"])], 0.05)
 

@@ -9,7 +9,7 @@ from manual.pages import fill, runs
 from pith.testing import call
 from support.server import Raw, document, failure
 
-STAND_IN = f'exec python {mcp_stand_in.__file__} "$@"'
+STAND_IN = f'exec python "{mcp_stand_in.__file__}" "$@"'
 
 
 @runs("mcp.md", config="[mcp_servers.files]", rule="allow = ", states="pith -p /mcp")

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 from manual.pages import ROOT, fill, runs
@@ -9,7 +8,7 @@ from support import formats, hub, lookalikes
 from support.server import failure
 
 # It answers with the path of the model that it was given.
-LLAMA_SERVER = f"""#!{sys.executable}
+LLAMA_SERVER = f"""#!/usr/bin/env python
 import sys, threading
 sys.path.insert(0, {str(ROOT / "tests")!r})
 from support import lookalikes

@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-import sys
 from importlib.util import find_spec
 
 import pytest
@@ -16,7 +15,7 @@ from pith.testing import call
 from pith.tools import browser as tool
 from pith.tools.browser import aria
 from pith.tools.web import hosts
-from support.harness import need, wait_for
+from support.harness import PYTHON, need, wait_for
 from support.sites import User
 
 DEV_SERVER = r'''
@@ -76,7 +75,7 @@ def test_a_dev_servers_form_is_filled_and_the_result_kept_as_evidence(real, tria
 
     t = trial()
     t.run(
-        call("bash", command=f"{sys.executable} serve.py", background=True),
+        call("bash", command=f"{PYTHON} serve.py", background=True),
         call("job", action="wait", pattern=r"Serving on \S+/"),
         lambda request: browser("open", url=address(request)),
         on('textbox "Name"', "type", text="Zoë"),

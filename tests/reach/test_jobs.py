@@ -1,7 +1,6 @@
 import asyncio
 import fcntl
 import signal
-import sys
 
 import pytest
 
@@ -9,12 +8,12 @@ from pith.core.filter import Filter
 from pith.testing import call
 from pith.tools import jobs
 from pith.tools.jobs import job as job_module
-from support.harness import wait_for
+from support.harness import PYTHON, wait_for
 from support.sites import User
 
 # Holds a lock for as long as it lives, which shows its life from outside any sandbox.
 HOLDER = (
-    f"{sys.executable} -c \"import fcntl, time; f = open('lock', 'w'); fcntl.flock(f, fcntl.LOCK_EX); "
+    f"{PYTHON} -c \"import fcntl, time; f = open('lock', 'w'); fcntl.flock(f, fcntl.LOCK_EX); "
     "print('holding'); time.sleep(600)\""
 )
 

@@ -1,7 +1,6 @@
 import fcntl
 import shutil
 import signal
-import sys
 
 import pytest
 
@@ -10,11 +9,11 @@ from pith.testing import call
 from pith.tools.terminal.keys import key_name
 from pith.tools.terminal.screens import added
 from pith.workspace.sandbox import available
-from support.harness import need, wait_for
+from support.harness import PYTHON, need, wait_for
 from support.sites import User
 
 BUGGY = "def mean(values):\n    total = sum(values)\n    return total / (len(values) - 1)\n\nprint(mean([2, 4, 6]))\n"
-PYTHON = f"PYTHON_BASIC_REPL=1 {sys.executable} -q"
+REPL = f"PYTHON_BASIC_REPL=1 {PYTHON} -q"
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def test_a_pdb_session(tmux, trial, work):
     work.put({"mean.py": BUGGY})
     t = trial()
     t.run(
-        terminal(command=f"{sys.executable} -m pdb mean.py", wait_for="(Pdb)"),
+        terminal(command=f"{PYTHON} -m pdb mean.py", wait_for="(Pdb)"),
         terminal(line="break 3", wait_for="(Pdb)"),
         terminal(line="continue", wait_for="(Pdb)"),
         terminal(line="p total * 100, len(values)", wait_for="(Pdb)"),
@@ -46,7 +45,7 @@ def test_a_pdb_session(tmux, trial, work):
 def test_text_arrives_as_typed_and_keys_as_keys(tmux, trial):
     t = trial()
     t.run(
-        terminal(command=PYTHON, wait_for=">>> "),
+        terminal(command=REPL, wait_for=">>> "),
         terminal(line='print(len("Enter $HOME \'é漢\' #{x} \\\\;"), "ok");', wait_for=">>> "),
         terminal(line="import time; print('nap' * 2); time.sleep(600)", wait_for="napnap"),
         terminal(keys=["ctrl+c"], wait_for="KeyboardInterrupt"),
@@ -99,7 +98,7 @@ def test_a_program_that_ignores_the_hang_up_still_ends_with_pith(tmux, cli, serv
         "fcntl.flock(file, fcntl.LOCK_EX)\nprint('holding')\ntime.sleep(600)"
     )
     work.put({"stubborn.py": code})
-    start = terminal(command=f"{sys.executable} stubborn.py", wait_for="holding")
+    start = terminal(command=f"{PYTHON} stubborn.py", wait_for="holding")
     process = cli.start(start, terminal(command="cat"), call("bash", command="sleep 600"))
     wait_for(lambda: len(server.requests) == 3, 90)
     assert "is in use" in server.last_message()

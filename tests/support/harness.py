@@ -1,6 +1,7 @@
 """Scratch folders, and two ways to drive the real agent in them: in this process, or as a command."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pytest
 import pith
 from pith import events
 from pith.testing import ScriptedModel
+
+PYTHON = shlex.quote(sys.executable)  # for a shell, since a clone's path may hold a space
 
 
 def need(present, what):

@@ -2,12 +2,11 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
 from pith.testing import call
-from support.harness import need
+from support.harness import PYTHON, need
 
 pytestmark = pytest.mark.full
 
@@ -24,7 +23,7 @@ def on_small_disk(tmp_path, server):
         preamble = f"""
             mount -t tmpfs -o size=2m none {disk} && mkdir {disk}/work && cd {disk}/work || exit
             export PITH_HOME={disk}/state PITH_MODEL=scripted PITH_BASE_URL={server.url}
-            pith() {{ {sys.executable} -m pith "$@" < /dev/null 2>&1; echo "exit $?"; }}
+            pith() {{ {PYTHON} -m pith "$@" < /dev/null 2>&1; echo "exit $?"; }}
             fill() {{ cat /dev/zero > {disk}/ballast 2>/dev/null; truncate -s -$1 {disk}/ballast; }}
             free() {{ rm {disk}/ballast; }}
         """
