@@ -67,7 +67,8 @@ def project_variables(root: Path, *, strict: bool = False) -> dict[str, str]:
     except (OSError, NotText):  # it may be a virtual environment, or encrypted
         return {}
     found, damaged = parse_dotenv(text)
-    for name in sorted(damaged.keys() & _VARIABLES.keys()) if strict else ():  # a key may be meant for a shell
+    # Only pith's own names: a provider's key may be written for a shell.
+    if strict and (name := min(damaged.keys() & _VARIABLES.keys(), default="")):
         cure = f"Write {name}=value, and close any quote."
         raise SettingsError(f"{root / '.env'}, line {damaged[name]}, cannot be read. {cure}")
     return {name: value for name, value in found.items() if name in _VARIABLES or _PROVIDER_VARIABLE.fullmatch(name)}

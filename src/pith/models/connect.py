@@ -97,10 +97,11 @@ class Connector:
                 return self._elsewhere(name)
         given = bool(name)
         if not name and (choices := server.choices()):
-            earlier = discover.remembered(self.folders, self._address)
-            known = len(choices) == 1 or any(model.name == earlier for model in choices)
-            if server.kind or self.ask or known:  # else the first request says what there is
-                name = self._choose([Candidate(model.name, f"at {server.origin}") for model in choices]).name
+            found = [Candidate(model.name, f"at {server.origin}") for model in choices]
+            if server.kind or self.ask or len(found) == 1:
+                name = self._choose(found).name
+            elif earlier := self._chosen_before(found):  # else the first request says what there is
+                name = earlier.name
         if server.kind and not name:
             raise ModelError(f"The {server.kind} server at {server.origin} has no chat model. Download or load one.")
         model = reach.served(server, name, key, self.settings)
@@ -196,10 +197,13 @@ class Connector:
         self.tell(Notice("models", gone, "warning"))
         return self._take(self._choose(found, confirm=found[0].hosted)) if found else self._managed("local")
 
+    def _chosen_before(self, found: Sequence[Candidate]) -> Candidate | None:
+        name = discover.remembered(self.folders, self._address)
+        return next((candidate for candidate in found if candidate.name == name), None)
+
     def _choose(self, found: Sequence[Candidate], confirm: bool = False) -> Candidate:
-        earlier = discover.remembered(self.folders, self._address)
-        if again := [candidate for candidate in found if candidate.name == earlier]:
-            return again[0]
+        if earlier := self._chosen_before(found):
+            return earlier
         if not self.ask or (len(found) == 1 and not confirm):
             return found[0]
         labels = tuple(candidate.label for candidate in found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+# Nothing of pith's own: this is loaded while the workspace may still be on the path.
 import os
 import sys
 from pathlib import Path

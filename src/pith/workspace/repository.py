@@ -23,7 +23,8 @@ def project_of(folder: Path) -> Path:
 def main_checkout(folder: Path) -> Path:
     """Like `project_of`, but all of a repository's worktrees give the same answer."""
     top = project_of(folder)
-    if common := _common_folder(top / ".git"):
+    entry = top / ".git"
+    if (named := _pointer(entry)) and (common := _common_folder(entry, named)):
         return common.parent if common.name == ".git" else common
     return top
 
@@ -36,10 +37,11 @@ def git_folders(folder: Path) -> list[Path]:
         return []
     if entry.is_dir():
         return [entry]
-    if common := _common_folder(entry):
+    if not (named := _pointer(entry)):
+        return []
+    if common := _common_folder(entry, named):
         return [common]
-    named = _pointer(entry)
-    return [named] if named and any(named.is_relative_to(above / ".git/modules") for above in top.parents) else []
+    return [named] if any(named.is_relative_to(above / ".git/modules") for above in top.parents) else []
 
 
 def controls(git_folder: Path) -> list[Path]:
@@ -57,11 +59,10 @@ def controls(git_folder: Path) -> list[Path]:
     return paths
 
 
-def _common_folder(entry: Path) -> Path | None:
+def _common_folder(entry: Path, named: Path) -> Path | None:
     """For a worktree. Anyone can write a .git file, so the folder that it names must vouch for it."""
-    named = _pointer(entry)
-    vouched = named and named.parent.name == "worktrees" and _pointer(named / "gitdir") == entry
-    return named.parent.parent if named and vouched else None
+    vouched = named.parent.name == "worktrees" and _pointer(named / "gitdir") == entry
+    return named.parent.parent if vouched else None
 
 
 def _pointer(file: Path) -> Path | None:

@@ -40,7 +40,6 @@ def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
 
 async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerator[Hit, None]:
     """Hits in the order of `files`. Binary files are passed over."""
-    own = [*own_python.command(scan.__name__), str(context), regex]
     # rg would miss an accented letter in a file that is not Unicode, or that composes it otherwise.
     rg = await _rg(regex, context) if regex.isascii() else None
     for start in range(0, len(files), BATCH):
@@ -56,6 +55,7 @@ async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerat
                     yield (last := hit)
                 else:
                     continue
+        own = [*own_python.command(scan.__name__), str(context), regex]
         async with aclosing(_hits(own, batch)) as hits:
             async for hit in hits:
                 if hit.path != last.path or hit.number > last.number:

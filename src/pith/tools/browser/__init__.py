@@ -47,7 +47,7 @@ def setup(agent: CodingAgent) -> None:
     def preview(action: Verb, url: str | None, ref: str | None, text: str | None, **_: object) -> str:
         return browsing.describe(action, ref, text) if browsing and action != "open" else f"{action} {url or ''}"
 
-    usable = agent.settings.network and not missing(agent)
+    usable = agent.settings.network and find_spec("playwright") and program(agent)
 
     @agent.tool(effects=effects, preview=preview, listed=None if usable else False)
     async def browser(

@@ -16,6 +16,7 @@ import msgspec
 from pith.workspace import atomic
 from pith.workspace.checkpoints.objects import UNCOVERED, CheckpointError, Entry, Objects, object_id
 from pith.workspace.checkpoints.survey import CHANGED_AT, MODE, NO_STAMP, SIZE, Folder, Stamp, Survey, stamp_of
+from pith.workspace.folders import real
 
 MOST_FILES = 200_000
 LARGEST_FILE = 20 << 20
@@ -45,7 +46,7 @@ class Snapshots:
         self._too_many = False
 
     def take(self, cancelled: threading.Event | None = None) -> str:
-        if Path(os.path.realpath(os.path.expanduser("~"))).is_relative_to(self._root):
+        if real("~").is_relative_to(self._root):
             raise TooLarge(f"{self._root} is a home folder, or holds one")
         if not self._folders:
             self._load_index()
