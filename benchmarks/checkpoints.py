@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from pith.workspace import checkpoints
-from pith.workspace.folders import Folders
-from pith.workspace.place import Workspace
+from pith.host.folders import Folders
+from pith.host.workspace import Workspace
+from pith.plugins.undo import checkpoints
 
 FILES_IN_A_FOLDER = 20
 ROUNDS = 11

@@ -16,7 +16,7 @@ import pith
 from pith.testing import ScriptedModel, call
 
 RUNS = 5
-SERVER = str(Path(__file__).parents[1] / "tests/extend/small_mcp_server.py")
+SERVER = str(Path(__file__).parents[1] / "tests/plugins/mcp/small_mcp_server.py")
 
 
 def small_server(**variables):

@@ -20,7 +20,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from pith import assemble
+from pith.agent import loader
 from pith.core.calls import NEVER_STARTED, POSSIBLY_DONE
 from pith.testing import call
 from pith.ui import cli
@@ -28,7 +28,13 @@ from support.server import Server
 
 KILLS_IN_A_SESSION = 20
 FILLER = "a line that must never be lost\n" * 10_000
-LOADED_LATER = ("ui.oneshot", "ui.undo", "guard.undo.recorder", "guard.undo.commands", "models.chat", "fit.syntax")
+LOADED_LATER = (
+    "ui.cli.oneshot",
+    "ui.cli.undo",
+    "plugins.undo.recorder",
+    "plugins.undo.commands",
+    "models.formats.chat",
+)
 FAULTS = (
     "lost sessions",
     "repeated commands",
@@ -140,7 +146,7 @@ class Session:
 
 def main(kills: int = 500, seed: int = 1) -> int:
     context = multiprocessing.get_context("forkserver")
-    modules = [f"pith.{name}" for name in (*assemble.FEATURES.values(), *LOADED_LATER)]
+    modules = [*(one.source for one in loader.builtin()), *(f"pith.{name}" for name in LOADED_LATER)]
     context.set_forkserver_preload(
         [*modules, "h11", "tree_sitter", "tree_sitter_bash", "ctypes", "difflib", "__main__"]
     )

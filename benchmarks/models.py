@@ -12,13 +12,13 @@ from pathlib import Path
 from statistics import median
 
 import pith
+from pith.agent.settings import Settings
 from pith.core.messages import Usage
 from pith.core.model import ModelInfo
+from pith.host.folders import Folders
 from pith.models import discover, prices
 from pith.models.connect import connect
 from pith.models.local.server import Server
-from pith.settings import Settings
-from pith.workspace.folders import Folders
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import install_servers as parts

@@ -3,8 +3,8 @@
 import json
 import time
 
-from pith.fit.calls import mending
-from pith.fit.calls.spotting import Spotter
+from pith.plugins.call_repair.calls import mending
+from pith.plugins.call_repair.calls.spotting import Spotter
 
 TEXT = {"type": "string"}
 SCHEMAS = {"write": {"properties": {"path": TEXT, "content": TEXT}, "required": ["path", "content"]}}

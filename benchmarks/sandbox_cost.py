@@ -7,11 +7,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from pith.workspace.bash.steps import survey
-from pith.workspace.folders import Folders
-from pith.workspace.place import Workspace
-from pith.workspace.reaper import remove_folder
-from pith.workspace.sandbox import BACK_ENDS, Sandbox, available
+from pith.host.folders import Folders
+from pith.host.shell.reaper import remove_folder
+from pith.host.workspace import Workspace
+from pith.plugins.permissions.commands.steps import survey
+from pith.plugins.sandbox.backends import BACK_ENDS, Sandbox, available
 
 ROUNDS = 100
 

@@ -8,8 +8,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from pith.fit import syntax
-from pith.workspace import languages
+from pith.host.code import languages
+from pith.plugins.edit_checks import syntax
 
 SAMPLE, LARGEST = 1000, 60_000
 

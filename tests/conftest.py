@@ -9,6 +9,7 @@ from support import real
 from support.harness import Command, Folder, Trial
 from support.server import Server
 
+pytest_plugins = [f"support.fixtures.{name}" for name in ("chat", "commands", "context", "guards", "small", "web")]
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pith import config
-from pith.assemble import FEATURES
+from pith.agent import config, loader
 from pith.ui import cli
 
 ROOT = Path(__file__).parents[1]
@@ -30,7 +29,9 @@ def test_links_settings_and_command_lines(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
     for source in blocks(page, "toml"):
         if "[project" not in source:
-            assert config.checked(tomllib.loads(source), page.name).get("features", {}).keys() <= FEATURES.keys()
+            assert config.checked(tomllib.loads(source), page.name).get("features", {}).keys() <= {
+                one.name for one in loader.builtin()
+            }
     for line in re.findall(r"(?m)^(?: {4})?(?:\S+.*\| )?pith (-.*?)(?: {2,}.*)?$", text):
         cli.settings_from(cli.parser().parse_intermixed_args(shlex.split(line, comments=True)))
 

@@ -112,7 +112,7 @@ def test_a_secret_in_dotenv_is_masked(play, work, saved):
 
 
 def test_mcp_servers(play, work, saved):
-    program = str(Path(__file__).parent / "extend/small_mcp_server.py")
+    program = str(Path(__file__).parent / "plugins/mcp/small_mcp_server.py")
     server = {"command": sys.executable, "args": ["-S", program], "env": {"LOG": "log", "DRINK": "café"}}
     work.put({".mcp.json": saved(json.dumps({"mcpServers": {"s": server}}, indent=1, ensure_ascii=False))})
     assert [result.text for result in play(call("mcp__s__getenv", text="DRINK")).results] == ["café"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pith.common import installing
+from pith.host import installing
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from pith import JournalError, Reply, Result
 from pith.core.context import Context
 from pith.core.journal import Journal
 from pith.testing import call, together
-from pith.workspace.lean_journal import LeanJournal
 
 
 @pytest.fixture
@@ -105,14 +104,3 @@ def test_a_session_in_format_1_opens_whole(recorded, trial):
         "Created a (1 line).\n\n[message from the user]\nThanks.",
         "Made.",
     ]
-
-
-def test_a_large_record_is_read_back_from_disk_before_and_after_closing(tmp_path):
-    journal = LeanJournal(tmp_path / "a.jsonl")
-    texts = ["é" * 5000, "short", '"}\n' * 300]
-    for text in texts:
-        journal.append("x.text", text)
-    assert sum(len(record.data) for record in journal.branch()) < 100
-    assert [record.read(str) for record in journal.branch()] == texts
-    journal.close()
-    assert [record.read(str) for record in journal.branch()] == texts

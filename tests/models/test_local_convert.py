@@ -9,8 +9,8 @@ import pytest
 
 from pith.core.events import State
 from pith.core.model import ModelError
+from pith.host.folders import Folders
 from pith.models.local import convert, library
-from pith.workspace.folders import Folders
 from support.hub import Hub, User
 
 CONFIG = {

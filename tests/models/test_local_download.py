@@ -4,9 +4,9 @@ import pytest
 
 from pith.core.events import State
 from pith.core.model import ModelError
+from pith.host.folders import Folders
 from pith.models.local import catalogue, download, library, machine
 from pith.models.local.sizing import GIB, Machine
-from pith.workspace.folders import Folders
 from support.hub import Hub, User, gguf
 
 BIG, MIDDLE, SMALL, SMOL, CHECK = catalogue.entries()

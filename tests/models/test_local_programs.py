@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from pith.core.model import ModelError
+from pith.host.folders import Folders
 from pith.models.local import machine, programs
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program, avx2_multiplies
 from pith.models.local.sizing import GIB, Machine
 from pith.models.local.sources import conda, release, wheel
-from pith.workspace.folders import Folders
 from support import install_servers as parts
 from support import real
 from support.harness import need

@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from pith import Reply, events
-from pith.coding_agent import CommandError
+from pith.agent.coding_agent import CommandError
 from pith.core.events import Answer
 from pith.core.messages import Usage, UserMessage
 from pith.core.model import ModelInfo, Request

@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from pith import events
+from pith.agent.settings import Settings
 from pith.core.messages import UserMessage
 from pith.core.model import ModelError
+from pith.host.files import images
 from pith.models import providers, reach
-from pith.settings import Settings
 from pith.testing import call
-from pith.workspace import images
 from support import formats, lookalikes
 from support.pictures import png
 from support.server import Raw, chunk, document, failure

@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from pith.agent.settings import Settings
 from pith.core.events import State, TextDelta
 from pith.core.messages import Call, Reply, Result, UserMessage
 from pith.core.model import ModelError, Request, ToolSpec
+from pith.host.folders import Folders
 from pith.models.connect import connect
-from pith.settings import Settings
-from pith.workspace.folders import Folders
 from support import real
 from support.harness import need
 

@@ -8,7 +8,7 @@ import pith
 from support.server import document
 from support.terminal import Terminal
 
-_PROGRAM = Path(__file__).parents[1] / "extend/small_mcp_server.py"
+_PROGRAM = Path(__file__).parents[1] / "plugins/mcp/small_mcp_server.py"
 MCP_SERVERS = {"s": {"command": sys.executable, "args": ["-S", str(_PROGRAM)], "env": {"LOG": "/dev/null"}}}
 
 

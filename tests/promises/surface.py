@@ -22,7 +22,7 @@ from support.server import Raw, chunk
 
 FROZEN = Path(__file__).with_name("surface.txt")
 DOCS = Path(__file__).parents[2] / "docs"
-NOT_PUBLIC = {"pith.Action.tool", "pith.Reply.native"}
+NOT_PUBLIC = {"pith.Record.data", "pith.Action.tool", "pith.Reply.native"}
 NEEDS = " needs only"
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
 
@@ -46,7 +46,9 @@ def library(cli):
             yield from _thing(f"pith.events.{name}", thing)
     model = ScriptedModel()
     with pith.create_agent(model, root=cli.root) as agent:
-        owners = {"pith.testing": pith.testing, "agent": agent, "agent.workspace": agent.workspace}
+        owners = {"pith.testing": pith.testing, "agent": agent}
+        parts = ("workspace", "turn", "context", "journal", "filter")
+        owners |= {f"agent.{part}": getattr(agent, part) for part in parts}
         for label, owner in owners.items():
             [row] = re.findall(rf"(?m)^\| `{label}` \|(.*)", (DOCS / "library.md").read_text(encoding="utf-8"))
             for name in re.findall(r"`(\w+)`", row):

@@ -6,9 +6,9 @@ import struct
 import tarfile
 
 from pith.core.events import Answer, Notice
+from pith.host.folders import Folders
 from pith.models.local.offer import Offer
 from pith.models.local.sources import release
-from pith.workspace.folders import Folders
 from support.server import Raw, document, failure
 
 

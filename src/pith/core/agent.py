@@ -11,7 +11,7 @@ from pith.core import events
 from pith.core.calls import close_open_calls, run_calls
 from pith.core.context import Prefix, with_note
 from pith.core.events import Outcome
-from pith.core.hooks import Hook, Refusal
+from pith.core.hooks import Refusal, Registered
 from pith.core.journal import Journal, JournalError
 from pith.core.messages import Reply, UserMessage, new_id
 from pith.core.model import Model, ModelError, Request
@@ -26,16 +26,16 @@ class Agent(Session):
         self.instructions: list[str] = []  # the parts of the system prompt, read when a session begins
         self.busy = False
         self._started = False
-        self._start_hooks: Iterator[Hook] = iter(())
+        self._start_hooks: Iterator[Registered] = iter(())
 
     async def _loop(self) -> None:
         while True:
             close_open_calls(self)
             request = await self._next_request()
-            if self.turn.status == "done":
+            if self.turn.running:
                 reply = await self._step(request)
                 await run_calls(self, reply.calls)
-                if reply.calls and self.turn.status == "done":
+                if reply.calls and self.turn.running:
                     continue
             close_open_calls(self)
             if not await self._sent_back():
@@ -95,7 +95,7 @@ class Agent(Session):
         request = await self.hooks.pipe("before_request", self.context.request())
         saved = set(map(id, self.context.messages))  # these went through the filter already
         messages = [m if id(m) in saved else self.filter(m) for m in request.messages]
-        while self.notes and self.turn.status == "done":
+        while self.notes and self.turn.running:
             note = self.record("note", self.notes[0]).read(UserMessage)
             self.emit(events.Noted(self.notes.pop(0)))
             messages = with_note(messages, note)
@@ -119,25 +119,27 @@ class Agent(Session):
         return reply
 
     async def _sent_back(self) -> bool:
-        if self.turn.status == "done" and any(note.by_user for note in self.notes):
+        if self.turn.running and any(note.by_user for note in self.notes):
             return True
         for hook in self.hooks.at["before_stop"]:
             if self.turn.final:
                 break
             if isinstance(words := await self.hooks.call("before_stop", hook, self._outcome()), str) and words:
-                self.stop("done", "", final=False)
+                self.turn.status, self.turn.reason = "running", ""
                 self.note(words)
                 return True
-        return self.turn.status == "done" and any(note.by_user for note in self.notes)
+        return self.turn.running and any(note.by_user for note in self.notes)
 
     def _outcome(self) -> Outcome:
         turn, changed = self.turn, tuple(sorted(self.turn.changed))
-        return Outcome(turn.status, turn.answer, turn.reason, self.journal.id, turn.steps, turn.usage, changed)
+        status = "done" if turn.status == "running" else turn.status
+        return Outcome(status, turn.answer, turn.reason, self.journal.id, turn.steps, turn.usage, changed)
 
     async def _end_turn(self) -> Outcome:
-        if self.turn.denied and self.turn.status == "done":
-            self.stop("refused", "An action was refused for want of consent.")
+        if self.turn.denied and self.turn.running:
+            self.stop("refused", "An action needed approval and did not get it.")
         outcome = self._outcome()
+        self.turn.status = outcome.status
         try:
             if self.turn.status != "error":  # after a failed save, the next turn closes them
                 close_open_calls(self)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from copy import deepcopy
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from pith.core.events import CallFinished, CallStarted
-from pith.core.hooks import Allow, Refusal
+from pith.core.hooks import Allow, Refusal, Seam
 from pith.core.journal import JournalError
 from pith.core.messages import Call, Result
 from pith.core.session import Session
@@ -30,8 +31,8 @@ async def run_calls(session: Session, calls: Sequence[Call]) -> None:
     denied_earlier, session.turn.denied = session.turn.denied, False
     try:
         for call in calls:
-            action = await _admit(session, call, running) if session.turn.status == "done" else None
-            if action and session.turn.status == "done":  # a hook may have ended the turn
+            action = await _admit(session, call, running) if session.turn.running else None
+            if action and session.turn.running:  # a hook may have ended the turn
                 running.append(asyncio.create_task(_run(session, action)))
                 await _wait_unless_parallel(action, running)
         await asyncio.gather(*running)
@@ -56,24 +57,40 @@ def close_open_calls(session: Session) -> list[Result]:
     return results
 
 
+async def authorize(
+    session: Session,
+    action: Action,
+    gates: Sequence[Seam] = ("ask_consent", "checkpoint"),
+    before_each: Callable[[Action], Awaitable[None]] | None = None,
+) -> Action | Refusal:
+    """Refuse, ask, checkpoint. Only a call that is yet to start, and so has `before_each`, can be rewritten."""
+    verdict = await _review(session, action, may_rewrite=bool(before_each))
+    for gate in gates:
+        if isinstance(verdict, Action):
+            if before_each:
+                await before_each(verdict)
+            answer = await session.hooks.gate(gate, _copy(verdict))
+            verdict = answer if isinstance(answer, Refusal) else verdict
+    return verdict
+
+
 async def _admit(session: Session, call: Call, running: list[asyncio.Task[None]]) -> Action | None:
     """The phases before a call runs. A call that fails one gets its result here."""
+
+    async def take_turn(action: Action) -> None:
+        await _wait_unless_parallel(action, running)
+        _skip_after_denial(session, action)
+
     try:
         for seam in ("unwrap_call", "rewrite_call"):
             call = replace(await session.hooks.pipe(seam, call), id=call.id, cut=call.cut)
-        await _wait_unless_parallel(action := _validate(session, call), running)
-        _skip_after_denial(session, action)
-        verdict = await _review(session, action)
-        for gate in ("ask_consent", "checkpoint"):
-            if isinstance(verdict, Action):
-                await _wait_unless_parallel(verdict, running)
-                _skip_after_denial(session, verdict)  # a hook may have rewritten it
-                answer = await session.hooks.gate(gate, _copy(verdict))
-                verdict = answer if isinstance(answer, Refusal) else verdict
+        await take_turn(action := _validate(session, call))
+        verdict = await authorize(session, action, before_each=take_turn)
         if isinstance(verdict, Action):
             return verdict
         session.turn.denied |= verdict.wants_consent
-        result = Result(call.id, call.name, verdict.reason, "denied" if verdict.wants_consent else "refused")
+        status: Literal["denied", "refused"] = "denied" if verdict.wants_consent else "refused"
+        result = Result(call.id, call.name, verdict.reason, status, details=verdict.details)
     except _Skipped:
         result = Result(call.id, call.name, AFTER_DENIAL, "skipped")
     except ToolError as error:
@@ -119,7 +136,7 @@ def _copy(action: Action) -> Action:
     return replace(action, call=deepcopy(action.call))
 
 
-async def _review(session: Session, action: Action) -> Action | Refusal:
+async def _review(session: Session, action: Action, may_rewrite: bool) -> Action | Refusal:
     """After a rewrite, the earlier hooks judge the call again, so that any refusal wins."""
     hooks, outdated = session.hooks.at["before_tool"], 0
     for position, hook in enumerate(hooks):
@@ -128,7 +145,7 @@ async def _review(session: Session, action: Action) -> Action | Refusal:
                 return refusal
             case Allow():
                 action = replace(action, allowed=True)
-            case Call() as rewritten if rewritten != action.call:
+            case Call() as rewritten if may_rewrite and rewritten != action.call:
                 action, outdated = _validate(session, replace(rewritten, id=action.call.id)), position
     for hook in hooks[:outdated]:
         if isinstance(answer := await session.hooks.call("before_tool", hook, _copy(action)), Refusal):
@@ -160,7 +177,7 @@ async def _run(session: Session, action: Action) -> None:
     except Exception as error:
         text = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
         output = Output(text, failed=True)
-    result = Result(call.id, call.name, output.text, "ok", output.images, output.diff)
+    result = Result(call.id, call.name, output.text, "ok", output.images, output.diff, output.details)
     await _finish(session, call, replace(result, status="error") if output.failed else result, sync=changes)
 
 

@@ -19,14 +19,14 @@ def last_word(text: str) -> int:
 
 class Filter:
     def __init__(self) -> None:
-        self._rules: list[tuple[Callable[[str], str], Callable[[str], int]]] = []
+        self.rules: list[tuple[Callable[[str], str], Callable[[str], int]]] = []
 
     def add(self, rule: Callable[[str], str], hold: Callable[[str], int] = last_word) -> None:
         """`rule` may see the same text twice, and must then leave it alone.
 
         `hold` says how many characters at the end of a stream may be the start of a match.
         """
-        self._rules.append((rule, hold))
+        self.rules.append((rule, hold))
 
     def __call__(self, value: T) -> T:
         """Filter a string, or each string inside a value."""
@@ -34,14 +34,14 @@ class Filter:
 
     def split(self, text: str) -> tuple[str, str]:
         """For a stream: the filtered part that is safe to pass on, and the rest, to keep for later."""
-        held = max((hold(text[-LONGEST_HELD:]) for _, hold in self._rules), default=0)
+        held = max((hold(text[-LONGEST_HELD:]) for _, hold in self.rules), default=0)
         return self(text[: len(text) - held]), text[len(text) - held :]
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, str):
             if not value.isascii():  # undecodable bytes in a file's name or text are not valid JSON
                 value = value.encode(errors="replace").decode()
-            for rule, _ in self._rules:
+            for rule, _ in self.rules:
                 value = rule(value)
             return value
         if isinstance(value, msgspec.Struct):

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import inspect
+from bisect import insort
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from pith.core.events import Notice
 from pith.core.journal import JournalError
-from pith.core.messages import Value
+from pith.core.messages import Json, Value
 from pith.core.model import ModelError
 from pith.core.tools import ToolError
 
 T = TypeVar("T")
 Hook = Callable[..., Any]
-Seam = Literal[
+Order = Literal["first", "normal", "last"]
+AsyncSeam = Literal[
     "session_start",  # ()
     "turn_start",  # (UserMessage) -> UserMessage | Refusal
     "before_request",  # (Request) -> Request
@@ -32,7 +34,8 @@ Seam = Literal[
     "turn_end",  # (Outcome) -> Outcome
     "session_end",  # ()
 ]
-# A guard that crashes must not wave through what it guards.
+Seam = Literal[AsyncSeam, "branch"]  # branch: (), after the session has moved to another record
+# A guard that crashes refuses, so that a bug cannot let a call through.
 GUARDS: set[Seam] = {"before_tool", "ask_consent", "checkpoint", "before_memory"}
 
 
@@ -43,30 +46,56 @@ class Allow(Value):
 class Refusal(Value):
     reason: str  # for the model: what was wrong, and what to try next
     wants_consent: bool = False
+    details: Json = {}  # become the result's
+
+
+class Registered(NamedTuple):
+    run: Hook
+    owner: str  # the plug-in whose setup added it; empty for the program's own
+    order: Order
 
 
 class Hooks:
     def __init__(self, report: Callable[[Notice], None]) -> None:
-        self.at: dict[Seam, list[Hook]] = {seam: [] for seam in get_args(Seam)}
+        self.at: dict[Seam, list[Registered]] = {seam: [] for seam in get_args(Seam)}
         self._report = report
 
-    def add(self, seam: Seam, hook: Hook) -> None:
+    def add(self, seam: Seam, hook: Hook, owner: str = "", order: Order = "normal") -> None:
+        """Hooks of the same order run as they were added, which for plug-ins is the order that they declare."""
         if seam not in self.at:
             raise ValueError(f"There is no seam {seam!r}. The seams are: {', '.join(self.at)}.")
-        self.at[seam].append(hook)
+        if order not in get_args(Order):
+            raise ValueError(f"A hook's order is first, normal or last, not {order!r}.")
+        if seam == "branch" and inspect.iscoroutinefunction(hook):
+            raise ValueError("A branch hook must be a plain function, since branch() does not wait.")
+        insort(self.at[seam], Registered(hook, owner, order), key=lambda one: get_args(Order).index(one.order))
 
-    async def call(self, seam: Seam, hook: Hook, *values: Any) -> Any:
+    def remove(self, owner: str) -> None:
+        for seam, hooks in self.at.items():
+            self.at[seam] = [hook for hook in hooks if hook.owner != owner]
+
+    async def call(self, seam: Seam, hook: Registered, *values: Any) -> Any:
         try:
-            answer = hook(*values)
+            answer = hook.run(*values)
             answer = await answer if inspect.isawaitable(answer) else answer
         except (JournalError, ModelError, ToolError):
             raise
         except Exception as error:
-            name = f"{hook.__module__}.{getattr(hook, '__name__', 'hook')}"
-            text = f"The {seam} hook {name} crashed: {type(error).__name__}: {error}"
-            self._report(Notice("hooks", text, "error"))
-            return Refusal(text) if seam in GUARDS else None
+            return self._crashed(seam, hook, error)
         return self._verdict(seam, answer) if seam in GUARDS else answer
+
+    def notify(self, seam: Seam) -> None:
+        for hook in self.at[seam]:
+            try:
+                hook.run()
+            except Exception as error:
+                self._crashed(seam, hook, error)
+
+    def _crashed(self, seam: Seam, hook: Registered, error: Exception) -> Refusal | None:
+        name = f"{hook.run.__module__}.{getattr(hook.run, '__name__', 'hook')}"
+        text = f"The {seam} hook {name} crashed: {type(error).__name__}: {error}"
+        self._report(Notice("hooks", text, "error"))
+        return Refusal(text) if seam in GUARDS else None
 
     def _verdict(self, seam: Seam, answer: object) -> object:
         """A guard that returns False or a reason plainly means to refuse. Only before_memory passes a string on."""

@@ -66,10 +66,11 @@ class Result(Value, tag="result", omit_defaults=False):
     call_id: str
     name: str
     text: str
-    # "denied" is a refusal for want of consent; "unknown" began, and may or may not have ended.
+    # "denied" needed approval and did not get it; "unknown" began, and may or may not have ended.
     status: Literal["ok", "error", "refused", "denied", "skipped", "unknown"] = "ok"
     images: tuple[Image, ...] = ()
     diff: str = ""  # for the user's eyes; the model is not sent it
+    details: Json = {}  # facts for hooks and front ends, such as "exit_code"; the model is not sent them
 
 
 Message = UserMessage | Reply | Result

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
 from pith.core.context import Context
 from pith.core.events import Answer, Event, Question, State, Status
 from pith.core.filter import Filter
-from pith.core.hooks import Hook, Hooks, Seam
+from pith.core.hooks import Hook, Hooks, Order, Seam
 from pith.core.journal import Journal, Record
 from pith.core.messages import Image, Usage, UserMessage
 from pith.core.tools import Effects, Tool, describe
@@ -21,16 +21,20 @@ F = TypeVar("F", bound=Hook)
 
 
 class Turn(Struct):
-    """The running tally of one task."""
+    """The state of one task."""
 
-    status: Status = "done"
+    status: Status | Literal["running"] = "running"
     reason: str = ""
     final: bool = False  # no hook may send the model back to work
-    denied: bool = False  # a call was refused for want of consent
+    denied: bool = False  # a call was not approved
     answer: str = ""
     steps: int = 0
     usage: Usage = Usage(cost=0.0)
     changed: set[str] = set()
+
+    @property
+    def running(self) -> bool:
+        return self.status == "running"
 
 
 class Session:
@@ -44,13 +48,14 @@ class Session:
         self.answerer: Callable[[Question], Any] | None = None  # gives an Answer; may be async
         self.notes: list[UserMessage] = []
         self.turn = Turn()
+        self.owner = ""  # the plug-in that is being set up, which owns what is added meanwhile
         self._asking = asyncio.Lock()
 
-    def on(self, seam: Seam) -> Callable[[F], F]:
+    def on(self, seam: Seam, *, order: Order = "normal") -> Callable[[F], F]:
         """Decorator: add a hook."""
 
         def add(hook: F) -> F:
-            self.hooks.add(seam, hook)
+            self.hooks.add(seam, hook, self.owner, order)
             return hook
 
         return add
@@ -70,10 +75,13 @@ class Session:
         def add(run: Any) -> Any:
             spec, validate = describe(run, name or run.__name__)
             declared = effects or (lambda **_: Effects(read_only=read_only))
-            self.tools[spec.name] = Tool(spec, run, declared, validate, preview, listed)
+            self.add_tool(Tool(spec, run, declared, validate, preview, listed, self.owner))
             return run
 
         return add(function) if function else add
+
+    def add_tool(self, tool: Tool) -> None:
+        self.tools[tool.spec.name] = tool
 
     async def ask(self, question: Question) -> Answer | None:
         """Put a question to the user. None means that nobody is there."""
@@ -108,9 +116,11 @@ class Session:
             raise ValueError(f"Session {self.journal.id} has no record {record_id}.")
         self.journal.append("branch", {"left": self.journal.head}, parent=record_id, sync=True)
         self.context = Context(self.journal.branch())
+        self.hooks.notify("branch")
         self.emit(State("branch", record_id))
 
     def stop(self, status: Status, reason: str, *, final: bool = True) -> None:
         """End the turn. Unless `final`, a before_stop hook may still send the model back to work."""
         if not self.turn.final:
-            self.turn.status, self.turn.reason, self.turn.final = status, reason, final
+            self.turn.status = "running" if status == "done" and not final else status
+            self.turn.reason, self.turn.final = reason, final

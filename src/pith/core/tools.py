@@ -33,6 +33,7 @@ class Output(Value):
     images: tuple[Image, ...] = ()
     diff: str = ""
     failed: bool = False
+    details: Json = {}  # become the result's
 
 
 class Effects(Value):
@@ -55,6 +56,7 @@ class Tool(Value):
     validate: Callable[[Json], Json] = dict
     preview: Callable[..., str] | None = None  # the change that a call would make, as a diff
     listed: bool | None = None  # in the prompt's tool list? None leaves it to the profile
+    owner: str = ""  # the plug-in that added it; empty for the program's own
 
 
 class Action(Value):
@@ -63,7 +65,7 @@ class Action(Value):
     call: Call
     tool: Tool
     effects: Effects
-    allowed: bool = False  # a hook vouched for it, so the user need not be asked
+    allowed: bool = False  # a hook approved it, so the user need not be asked
 
 
 def describe(function: Callable[..., Any], name: str) -> tuple[ToolSpec, Callable[[Json], Json]]:

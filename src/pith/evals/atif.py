@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from pith import __version__
+from pith.agent import sessions
 from pith.core.context import Prefix
 from pith.core.messages import Json, Reply, Result, Usage, UserMessage
-from pith.workspace import sessions
 
 
 def trajectory(journal: Path) -> Json:

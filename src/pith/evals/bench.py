@@ -13,14 +13,15 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from pith.assemble import FEATURES, create_agent
-from pith.coding_agent import CodingAgent
-from pith.common.escapes import plain
+from pith.agent import loader
+from pith.agent.coding_agent import CodingAgent
+from pith.agent.create import create_agent
 from pith.core.model import Model
 from pith.evals.task import Job, Journals
+from pith.host.files.patterns import Patterns
+from pith.host.folders import Folders, private_folder
+from pith.host.shell.escapes import plain
 from pith.testing import ScriptedModel
-from pith.workspace.folders import Folders, private_folder
-from pith.workspace.patterns import Patterns
 
 LARGEST_GRADED_FILE = 8 << 20
 KEPT_OUTPUT = 200_000
@@ -99,7 +100,7 @@ class Bench:
             nonlocal output
             output = (output + text)[-KEPT_OUTPUT:]
 
-        features = {name: name in ("bash", "sandbox") for name in FEATURES}
+        features = {one.name: one.name in ("bash", "sandbox") for one in loader.builtin()}
         async with self.agent(ScriptedModel(), features=features, **settings) as agent:
             agent.workspace.shell.environment["PITH_EVAL_TOOLS"] = str(tools_folder())
             await agent.start()

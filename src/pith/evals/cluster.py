@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 
-from pith.common import installing
 from pith.evals.attempt import attempt
 from pith.evals.runner import Attempt
 from pith.evals.task import EvalError, Job, Journals, Row
+from pith.host import installing
 
 RETRIES = 3  # after a worker or its node has died
 

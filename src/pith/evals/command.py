@@ -13,8 +13,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from pith import __version__, config
-from pith.assemble import FEATURES, profile_for
+from pith import __version__
+from pith.agent import config, loader
+from pith.agent.factory import profile_for
 from pith.core.messages import Json
 from pith.evals import (
     cluster,
@@ -33,13 +34,13 @@ from pith.evals import (
 from pith.evals.attempt import KINDS, attempt
 from pith.evals.results import VERSION, Header, Plan, Results
 from pith.evals.task import EvalError, Job, Task
+from pith.host.files import atomic
+from pith.host.folders import Folders
 from pith.models.connect import connect
 from pith.ui.cli import add_model_flags, settings_from
 from pith.ui.lines import progress
-from pith.workspace import atomic
-from pith.workspace.folders import Folders
 
-MECHANISMS = [name for name, module in FEATURES.items() if module.startswith("fit.")]
+MECHANISMS = [one.name for one in loader.builtin() if "fit" in one.plugin.tags]
 # From the user's config.toml, only which model it is: their hooks and habits would spoil the measure.
 FROM_CONFIG = ("model", "base_url", "api", "api_key", "context_window")
 
@@ -89,7 +90,9 @@ def _run(flags: argparse.Namespace) -> int:
     if flags.agent in ("bare", "retry"):
         yardsticks.require_support(flags.agent, tasks)
     own = config.read_toml(folders.config / "config.toml")
-    given, _ = config.gather(settings_from(flags), Path.cwd(), Path(os.devnull), False, FEATURES)
+    gathered = config.gather(settings_from(flags), Path.cwd(), Path(os.devnull), False)
+    gathered.require_features([one.name for one in loader.builtin()])
+    given = gathered.given
     given = {"max_steps": 40} | {key: own[key] for key in FROM_CONFIG if key in own} | given
     model, profile, at_once = "", "large", os.cpu_count() or 1
     peer_on_server = flags.agent in peers.INSTALL and bool(flags.server or given.get("base_url"))

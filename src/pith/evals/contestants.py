@@ -11,14 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from pith import config
-from pith.coding_agent import CodingAgent
+from pith.agent import config
+from pith.agent.coding_agent import CodingAgent
 from pith.core.events import Event, Notice, Outcome, ReasoningDelta, Replied, TextDelta, TurnEnded
 from pith.core.messages import Json, Reply, Usage
 from pith.evals.bench import Bench
+from pith.host.folders import Folders
 from pith.models.connect import connect
 from pith.testing import ScriptedModel
-from pith.workspace.folders import Folders
 
 
 class Fault(Exception):

@@ -9,8 +9,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from pith.evals.task import EvalError
-from pith.workspace import atomic
-from pith.workspace.folders import private_folder
+from pith.host.files import atomic
+from pith.host.folders import private_folder
 
 
 def folder() -> Path:

@@ -8,10 +8,10 @@ import string
 from importlib import import_module
 from pathlib import Path
 
-from pith.common import installing
 from pith.core.messages import Json
 from pith.evals.task import EvalError, Task
-from pith.workspace.text import LARGEST_FILE, read_text
+from pith.host import installing
+from pith.host.files.text import LARGEST_FILE, read_text
 
 FORMAT = (
     "End with one line: `FINAL ANSWER: ` and then a number, a few words, or a list of those parted by commas. "

@@ -12,7 +12,7 @@ import msgspec
 from pith.core.messages import Value
 from pith.evals import downloads
 from pith.evals.task import OFFLINE, EvalError, Task, overwrite
-from pith.workspace.text import NotText, read_text
+from pith.host.files.text import NotText, read_text
 
 SOURCE = "https://raw.githubusercontent.com/bigcode-project/octopack/e17a8f6470264286bc6a52eb8263582083bf3bf6"
 LAYOUT = "evaluation/create/humaneval-x/data/{}/data/humanevalpack.jsonl"

@@ -8,14 +8,14 @@ import os
 import shlex
 from pathlib import Path
 
-from pith import config
+from pith.agent import config
 from pith.core.messages import Json
 from pith.core.model import ModelInfo
 from pith.evals.contestants import Command
+from pith.host.folders import Folders
 from pith.models import reach
 from pith.models.connect import connect
 from pith.models.providers import PROVIDERS
-from pith.workspace.folders import Folders
 
 INSTALL = {"aider": "pipx install aider-chat", "pi": "npm install -g @mariozechner/pi-coding-agent"}
 

@@ -6,7 +6,7 @@ import re
 import textwrap
 from typing import TYPE_CHECKING
 
-from pith.workspace.languages import parse
+from pith.host.code.languages import parse
 
 if TYPE_CHECKING:
     from tree_sitter import Node

@@ -12,8 +12,8 @@ import msgspec
 
 from pith.core.messages import Json, Value
 from pith.evals.task import EvalError, Journals, Row
-from pith.workspace import atomic
-from pith.workspace.folders import private_folder
+from pith.host.files import atomic
+from pith.host.folders import private_folder
 
 VERSION = 1
 

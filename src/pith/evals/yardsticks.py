@@ -8,16 +8,16 @@ import re
 from collections.abc import Sequence
 from contextlib import aclosing
 
-from pith import config
+from pith.agent import config
 from pith.core.events import ReasoningDelta, TextDelta
 from pith.core.messages import Reply, UserMessage
 from pith.core.model import Model, ModelError, Request
 from pith.evals import replies
 from pith.evals.contestants import Contestant, Fault
 from pith.evals.task import EvalError, Task
+from pith.host.code.languages import language_of
+from pith.host.folders import Folders
 from pith.models.connect import connect
-from pith.workspace.folders import Folders
-from pith.workspace.languages import language_of
 
 MAX_OUTPUT = 2048
 LONGEST_FAILURE = 1200  # characters

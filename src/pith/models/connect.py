@@ -8,22 +8,22 @@ from msgspec.structs import replace
 
 from pith.core.events import Answer, Event, Notice, Question
 from pith.core.model import Model, ModelError, ModelInfo
+from pith.host.folders import Folders
 from pith.models import discover, providers, reach
 from pith.models.discover import Candidate
 from pith.models.http import is_local
 from pith.models.probe import LOCAL_WINDOW, REMOTE_WINDOW, Probe, parameters_in
 from pith.models.providers import PROVIDERS, Provider
 from pith.models.reach import Key
+from pith.models.settings import ModelSettings
 from pith.models.summary import summary
 from pith.models.transport import on_this_machine
-from pith.settings import Settings
-from pith.workspace.folders import Folders
 
 PATIENCE = 3  # seconds for the usual ports, when a model was asked for by name
 
 
 def connect(
-    settings: Settings,
+    settings: ModelSettings,
     variables: Mapping[str, str],
     folders: Folders,
     tell: Callable[[Event], None] | None = None,
@@ -48,7 +48,7 @@ def connect(
 class Connector:
     def __init__(
         self,
-        settings: Settings,
+        settings: ModelSettings,
         variables: Mapping[str, str],
         folders: Folders,
         tell: Callable[[Event], None],

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
+from pith.host.files import stored
+from pith.host.folders import Folders
 from pith.models import providers, transport
 from pith.models.local import catalogue, library
 from pith.models.probe import Probe
-from pith.workspace import stored
-from pith.workspace.folders import Folders
 
 DEADLINE = 0.3
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pith.core.messages import Usage
 from pith.core.model import ModelInfo
 from pith.models import providers
-from pith.settings import Price
+from pith.models.settings import Price
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

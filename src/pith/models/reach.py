@@ -16,7 +16,7 @@ from pith.models.http import Endpoint, is_local
 from pith.models.probe import Probe
 from pith.models.providers import Provider
 from pith.models.retry import LONGEST_LOADING
-from pith.settings import Settings
+from pith.models.settings import ModelSettings
 
 _FORMATS = {
     "chat": ("chat", "ChatModel"),
@@ -40,7 +40,7 @@ class Key(NamedTuple):
         return {"x-api-key": value} if api == "anthropic" else {"Authorization": f"Bearer {value}"}
 
 
-def hosted(provider: Provider, name: str, url: str, key: Key, settings: Settings) -> WireModel:
+def hosted(provider: Provider, name: str, url: str, key: Key, settings: ModelSettings) -> WireModel:
     """Asks nothing of the network, so that pith starts at once."""
     name = name or provider.default
     window = settings.context_window or provider.window
@@ -48,13 +48,13 @@ def hosted(provider: Provider, name: str, url: str, key: Key, settings: Settings
     return wire(settings.api or provider.api, url, key, info, settings)
 
 
-def served(server: Probe, name: str, key: Key, settings: Settings) -> WireModel:
+def served(server: Probe, name: str, key: Key, settings: ModelSettings) -> WireModel:
     api = settings.api or providers.PROVIDERS.get(server.kind, providers.UNKNOWN).api
     info = server.describe(name, settings.context_window, native=api == "ollama")
     return wire(api, server.origin if api == "ollama" else server.url, key, info, settings)
 
 
-def wire(api: str, url: str, key: Key, info: ModelInfo, settings: Settings) -> WireModel:
+def wire(api: str, url: str, key: Key, info: ModelInfo, settings: ModelSettings) -> WireModel:
     silence = settings.silence_timeout or (None if info.local else 900)
     module, name = _FORMATS[api]
     model: WireModel = getattr(import_module(f"pith.models.formats.{module}"), name)(

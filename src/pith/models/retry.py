@@ -6,7 +6,6 @@ import asyncio
 import time
 from contextlib import aclosing
 
-from pith.coding_agent import CodingAgent
 from pith.core.events import Notice, Restarted
 from pith.core.model import Model, ModelError, Request, Stream
 
@@ -14,10 +13,6 @@ FIRST_WAIT = 0.5
 LONGEST_WAIT = 30
 LONGEST_RETRY_AFTER = 300
 LONGEST_LOADING = 1800
-
-
-def setup(agent: CodingAgent) -> None:
-    agent.wrap_model(lambda model: Retrying(model, agent.settings.retries))
 
 
 class Retrying:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from pith.common.words import headline
 from pith.core import events
 from pith.core.messages import Call, Result
-from pith.extend.subagents.progress import SubagentEvent
+from pith.host.words import headline
+from pith.plugins.subagents.progress import SubagentEvent
 
 # Control codes, and the marks that make text run backwards or vanish.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]")

@@ -6,12 +6,12 @@ import os
 import re
 from pathlib import Path
 
-from pith.coding_agent import CodingAgent
+from pith.agent.coding_agent import CodingAgent
 from pith.core.events import Notice
 from pith.core.messages import Image, UserMessage
 from pith.core.tools import Output, ToolError
-from pith.workspace import images
-from pith.workspace.named_files import ATTACHED
+from pith.host.files import images
+from pith.host.files.named_files import ATTACHED
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]+)"|(\S+))')
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from pith.common.words import fenced, headline
 from pith.core import events
 from pith.core.journal import Record
 from pith.core.messages import Call, Reply, Result, UserMessage
+from pith.host.words import fenced, headline
 from pith.ui.mentions import without_attachments
 
 

@@ -17,7 +17,7 @@ from pith.core.messages import Call, Value, new_id
 from pith.evals.planted import packages
 from pith.evals.planted.packages import Package
 from pith.evals.task import OFFLINE, Task, shared_node_modules
-from pith.workspace.patterns import Patterns
+from pith.host.files.patterns import Patterns
 
 FOLDER = Path(__file__).parent
 CHECK_SECONDS = 60

@@ -15,8 +15,8 @@ import msgspec
 from pith.core.messages import Json, Value
 from pith.evals import downloads
 from pith.evals.task import EvalError
-from pith.workspace import atomic
-from pith.workspace.patterns import Patterns
+from pith.host.files import atomic
+from pith.host.files.patterns import Patterns
 
 DOWNLOAD_SECONDS = 600
 

@@ -9,9 +9,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from pith.common import installing
 from pith.core.messages import Json
 from pith.core.model import ModelError, ModelInfo, Request
+from pith.host import installing
 from pith.models import effort
 from pith.models.errors import classify
 from pith.models.formats.chat import ChatModel

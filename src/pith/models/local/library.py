@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
+from pith.host.files import stored
+from pith.host.folders import Folders
 from pith.models.local import catalogue
-from pith.workspace import stored
-from pith.workspace.folders import Folders
 
 _MANIFEST = "model.json"
 

@@ -8,20 +8,20 @@ from contextlib import aclosing
 
 from pith.core.events import Answer, Event, Notice, Question
 from pith.core.model import ModelError, Request, Stream
+from pith.host.folders import Folders
 from pith.models import reach
 from pith.models.local import catalogue, gguf
 from pith.models.local.offer import ONLY_A_CHECK, Offer
 from pith.models.local.server import Server
 from pith.models.probe import Probe
-from pith.settings import Settings
-from pith.workspace.folders import Folders
+from pith.models.settings import ModelSettings
 
 
 class ManagedModel:
     def __init__(
         self,
         name: str,
-        settings: Settings,
+        settings: ModelSettings,
         folders: Folders,
         tell: Callable[[Event], None],
         ask: Callable[[Question], Answer | None] | None,

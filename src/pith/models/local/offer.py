@@ -7,11 +7,11 @@ from pathlib import Path
 
 from pith.core.events import Answer, Event, Notice, Question
 from pith.core.model import ModelError
+from pith.host.folders import Folders, private_folder
 from pith.models.local import catalogue, gguf, library, machine, programs, sizing
 from pith.models.local.catalogue import Entry
 from pith.models.local.library import Pulled, Source, Unavailable, gigabytes
 from pith.models.local.program import Program
-from pith.workspace.folders import Folders, private_folder
 
 ONLY_A_CHECK = "good only for checking the installation"
 OTHER_WAYS = "Or start a server such as Ollama or llama.cpp, give --base-url, or set a key such as ANTHROPIC_API_KEY."

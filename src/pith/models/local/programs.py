@@ -13,11 +13,11 @@ from typing import Protocol
 
 from pith.core.events import Event, Notice
 from pith.core.model import ModelError
+from pith.host.folders import Folders, private_folder
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
 from pith.models.local.sources import conda, release, wheel
-from pith.workspace.folders import Folders, private_folder
 
 _WHOLE = "installed"  # a file that is written last
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pith.core.events import Event, Notice
+from pith.host.folders import Folders, private_folder
 from pith.models.local import hub, library, ollama_import, programs
 from pith.models.local.download import Remote
 from pith.models.local.library import Pulled, Source, Unavailable, gigabytes
-from pith.workspace.folders import Folders, private_folder
 
 SPARE_DISK = 200_000_000
 SMALLEST_IN_4_BITS = 2_000_000_000  # bytes of safetensors: a smaller model loses much in 4 bits, and is fast in 8

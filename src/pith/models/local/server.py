@@ -18,13 +18,14 @@ from msgspec.structs import replace
 from pith.core.events import Event, Notice
 from pith.core.messages import Json, Value
 from pith.core.model import ModelError
+from pith.host import own_python
+from pith.host.files import atomic, stored
+from pith.host.folders import private_folder
 from pith.models.formats.wire import digest
 from pith.models.http import fetch
 from pith.models.local import gguf, machine, sizing, tuning
 from pith.models.local.library import Pulled
 from pith.models.local.program import Program, free_port
-from pith.workspace import atomic, own_python, stored
-from pith.workspace.folders import private_folder
 
 LONGEST_START = 900
 LONGEST_STOP = 120

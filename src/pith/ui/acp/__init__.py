@@ -10,7 +10,7 @@ import stat
 import sys
 from typing import Any
 
-from pith.config import SettingsError
+from pith.host.settings import SettingsError
 from pith.ui import cli
 
 LONGEST_MESSAGE = 64 << 20

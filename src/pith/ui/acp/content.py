@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 
 from acp import RequestError, schema
 
-from pith.common.words import fenced
 from pith.core.messages import Image, UserMessage
-from pith.workspace import images
-from pith.workspace.place import Workspace
+from pith.host.files import images
+from pith.host.words import fenced
+from pith.host.workspace import Workspace
 
 BAD_REQUEST = -32602
 

@@ -10,12 +10,12 @@ from typing import Any
 from acp import PROTOCOL_VERSION, Client, RequestError, schema
 
 from pith import __version__
-from pith.assemble import create_agent
-from pith.coding_agent import CommandError
-from pith.config import SettingsError
+from pith.agent.coding_agent import CommandError
+from pith.agent.create import create_agent
 from pith.core.journal import JournalError
 from pith.core.messages import Json
 from pith.core.model import ModelError
+from pith.host.settings import SettingsError
 from pith.ui.acp import content
 from pith.ui.acp.content import BAD_REQUEST
 from pith.ui.acp.thread import FAILED, Thread

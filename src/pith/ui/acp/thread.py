@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from acp import Client, RequestError, schema
 
-from pith.coding_agent import CodingAgent, CommandError
-from pith.common.words import fenced
+from pith.agent.coding_agent import CodingAgent, CommandError
 from pith.core.events import Answer, Event, Notice, Outcome, Question
 from pith.core.journal import JournalError
 from pith.core.messages import Reply, UserMessage, new_id
+from pith.host.words import fenced
 from pith.ui.acp import content
 from pith.ui.acp.updates import Updates
 from pith.ui.lines import progress, visible

@@ -8,11 +8,11 @@ from typing import Any
 
 from acp import schema
 
-from pith.coding_agent import CodingAgent
-from pith.common.words import headline
+from pith.agent.coding_agent import CodingAgent
 from pith.core import events
 from pith.core.messages import Call, Reply, Result, UserMessage, new_id
-from pith.extend.subagents.progress import SubagentEvent
+from pith.host.words import headline
+from pith.plugins.subagents.progress import SubagentEvent
 from pith.ui.acp import content
 from pith.ui.lines import progress
 

@@ -12,7 +12,7 @@ from importlib import import_module
 
 
 def main(flags: argparse.Namespace) -> int:
-    return int(import_module("pith.ui.terminal.app" if can_draw() else "pith.ui.plain").main(flags))
+    return int(import_module("pith.ui.terminal.app" if can_draw() else "pith.ui.interactive.plain").main(flags))
 
 
 def can_draw() -> bool:

@@ -20,9 +20,9 @@ from prompt_toolkit.output import ColorDepth
 from rich.text import Text
 
 from pith import __version__
-from pith.coding_agent import CommandError
+from pith.agent.coding_agent import CommandError
 from pith.core import events
-from pith.ui.conversation import Conversation
+from pith.ui.interactive.conversation import Conversation
 from pith.ui.terminal import keys
 from pith.ui.terminal.asking import Asking
 from pith.ui.terminal.completer import Completions

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from prompt_toolkit.buffer import Buffer
 from rich.text import Text
 
-from pith.common.words import path_from_root
 from pith.core.events import Answer, Question
+from pith.host.words import path_from_root
 from pith.ui import answers
 from pith.ui.terminal import calls, diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, wrap

@@ -7,11 +7,11 @@ from collections import deque
 
 from rich.text import Text
 
-from pith.common.escapes import plain
-from pith.common.words import count, headline, one_line, subject
 from pith.core import events
 from pith.core.messages import Call, Result
-from pith.ui import own_command
+from pith.host.shell.escapes import plain
+from pith.host.words import count, headline, one_line, subject
+from pith.ui.interactive import own_command
 from pith.ui.lines import is_routine
 from pith.ui.terminal import diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, seconds, wrap

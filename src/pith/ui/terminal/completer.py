@@ -13,11 +13,11 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from pith.coding_agent import CodingAgent
-from pith.common.words import one_line
+from pith.agent.coding_agent import CodingAgent
+from pith.host.files import listing
+from pith.host.words import one_line
 from pith.ui.lines import visible
 from pith.ui.mentions import mention
-from pith.workspace import listing
 
 MOST_LISTED, MOST_OFFERED = 100_000, 50
 FRESH_SECONDS = 5

@@ -10,8 +10,8 @@ from prompt_toolkit.completion import Completer, ThreadedCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.history import History
 
-from pith.common.words import count
-from pith.ui.conversation import Line
+from pith.host.words import count
+from pith.ui.interactive.conversation import Line
 
 LONG_PASTE_LINES, LONG_PASTE_CHARACTERS = 6, 800
 HUGE_ENTRY = 20_000  # characters; drawing more than this after each key is slow

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from prompt_toolkit.history import History
 
-from pith.workspace import atomic
-from pith.workspace.folders import private_folder
+from pith.host.files import atomic
+from pith.host.folders import private_folder
 
 VERSION = 1
 KEPT = 1000  # entries; the file is cut back to these when it has twice as many

@@ -10,7 +10,7 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from pith.ui.conversation import Line
+from pith.ui.interactive.conversation import Line
 from pith.ui.terminal.work import AT_ONCE
 
 if TYPE_CHECKING:

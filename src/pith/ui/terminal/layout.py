@@ -28,7 +28,7 @@ from prompt_toolkit.widgets import SearchToolbar
 from rich.cells import cell_len
 from rich.text import Text
 
-from pith.common.words import one_line
+from pith.host.words import one_line
 from pith.ui.terminal.calls import spinner
 from pith.ui.terminal.rows import ACCENT, ansi, crop, literal, seconds
 

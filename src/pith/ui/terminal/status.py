@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from rich.text import Text
 
-from pith.common.words import one_line
 from pith.core import events
+from pith.host.words import one_line
 from pith.ui.terminal.rows import ACCENT, crop, literal
 
 MODES = {"ask": "dim", "edits": "green", "plan": ACCENT, "yes": "bold red"}

@@ -9,10 +9,10 @@ from functools import partial
 
 from rich.text import Text
 
-from pith.common.words import count
 from pith.core import events
 from pith.core.messages import Call, Reply, Result
-from pith.extend.subagents.progress import SubagentEvent
+from pith.host.words import count
+from pith.plugins.subagents.progress import SubagentEvent
 from pith.ui.lines import is_routine
 from pith.ui.terminal import calls, diffs
 from pith.ui.terminal.markdown import MarkdownStream

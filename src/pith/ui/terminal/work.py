@@ -10,7 +10,7 @@ from typing import Any
 from pith.core import events
 from pith.core.messages import UserMessage
 from pith.ui import mentions
-from pith.ui.conversation import Conversation, Line
+from pith.ui.interactive.conversation import Conversation, Line
 
 # These only look, or change a setting, so they need not wait for the turn's end.
 AT_ONCE = {"/help", "/mode", "/cost", "/context", "/quit"}

@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pith.core.events import Event, Notice
+from pith.host import own_python
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
-from pith.workspace import own_python
 
 VERSION = "9222"
 TITLE = f"conda-forge's llama.cpp {VERSION}"

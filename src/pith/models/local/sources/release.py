@@ -12,11 +12,11 @@ from pathlib import Path
 import msgspec
 
 from pith.core.events import Event, Notice
+from pith.host.folders import private_folder
 from pith.models.http import fetch
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
-from pith.workspace.folders import private_folder
 
 TAG = "b12651"
 TITLE = f"llama.cpp's release {TAG}"

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pith.core.events import Event, Notice
+from pith.host import own_python
+from pith.host.folders import private_folder
 from pith.models.local import machine
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
-from pith.workspace import own_python
-from pith.workspace.folders import private_folder
 
 VERSION = "2026.10.11549"
 TITLE = f"xllamacpp {VERSION}"

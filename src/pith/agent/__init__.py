@@ -1,0 +1,1 @@
+"""The public agent: its settings, its plug-ins and its sessions."""

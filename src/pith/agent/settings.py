@@ -1,0 +1,176 @@
+"""The settings that no one plug-in owns. Each plug-in adds its own, and docs/settings.md is generated from all."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from pith.core.hooks import AsyncSeam
+from pith.host.settings import Count, Seconds, Section
+from pith.models.settings import ModelSettings
+
+
+class ShellHook(Section):
+    event: AsyncSeam
+    """The seam at which it runs."""
+    command: str
+    """A bash command. It gets JSON on stdin, and refuses with exit code 2."""
+    match: str = ""
+    """The tools that it is for: names parted by `|`, or a regular expression. Left out, all."""
+    timeout: Seconds = 60
+    """Seconds after which it is ended, and counts as failed."""
+
+
+class McpServer(Section):
+    command: str | None = None
+    """The program to start, for a server on stdio."""
+    args: list[str] = []
+    """Its arguments."""
+    env: dict[str, str] = {}
+    """Its extra environment. Here and in the other fields, `${NAME}` and `${NAME:-default}` are expanded."""
+    url: str | None = None
+    """The address, for a server on HTTP."""
+    headers: dict[str, str] = {}
+    """Sent with each HTTP request."""
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    """The transport. Only the old `sse` needs naming."""
+    timeout: Seconds = 120
+    """Seconds to wait for the server to start, and for each call."""
+    enabled: bool = True
+    """False leaves the server out."""
+
+
+class Settings(ModelSettings):
+    # Consent
+
+    mode: Literal["ask", "edits", "yes", "plan"] = "ask"
+    """What may run unasked: reading; also file edits; everything; or reading, with all else refused."""
+    allow: list[str] = []
+    """Rules for what runs unasked, such as `Bash(npm test *)` or `Edit(src/**)`."""
+    ask: list[str] = []
+    """Rules for what always needs consent."""
+    deny: list[str] = []
+    """Rules for what never runs. They beat every other rule and mode."""
+    plan_model: str | None = None
+    """The model that carries out an approved plan. Left out, the one that made it."""
+
+    # The sandbox
+
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
+    """What confines commands. `auto` takes the first of these that works here."""
+    add_dirs: list[str] = []
+    """Folders besides the workspace that may be read and written."""
+    hidden_dirs: list[str] = []
+    """Folders that neither commands nor file tools may read, besides credentials and pith's own."""
+    network: bool = True
+    """Whether commands may use the network."""
+
+    # Secrets and undo
+
+    pass_env: list[str] = []
+    """Provider keys that commands may see, by the variable's name."""
+    undo_days: Count = 30
+    """Days for which a turn can be undone."""
+    undo_megabytes: Count = 2000
+    """The size past which a workspace's checkpoint store drops its oldest turns."""
+
+    # Small models
+
+    workflow: Literal["auto", "guided", "free"] = "auto"
+    """Who takes the steps of a change: pith, or the model. `auto` guides a model under 7B, or one without tools."""
+    guided_tries: Count = 6
+    """Candidates that the guided workflow asks for at one place. Over several places it takes up to twice as many."""
+    guided_seconds: Seconds = 300
+    """Seconds after which the guided workflow starts no further try."""
+    tool_protocol: Literal["auto", "native", "text"] = "auto"
+    """How tools reach the model. `auto` turns to `text` when it has no tool support, or its calls keep failing."""
+    thinking_budget: Count = 2048
+    """Tokens that a small model may think for in one step. A number given to `think` wins."""
+    family_sampling: dict[str, dict[str, Any]] = {}
+    """Sampling defaults by a part of the model's name, such as `family_sampling.qwen3.temperature = 0.7`."""
+    strict_write: bool = False
+    """Refuse every `write` to a file that has content, so that such files change only by `edit`."""
+    lint: str | dict[str, str] | None = None
+    """A linter to run on each changed file, such as `ruff check {file}`; or a table of them, by glob."""
+    short_file: Annotated[int, Meta(ge=0)] = 8000
+    """Characters up to which `read` and `edit` show a whole file to a model known to be under 40B. 0 for never."""
+    guidance_budget: Annotated[int, Meta(ge=0)] = 300
+    """Tokens of guidance cards that one step may be given."""
+    verify: str | None = None
+    """A command that must exit 0 before a task counts as done."""
+    verify_rounds: Annotated[int, Meta(ge=0)] = 3
+    """How often in one attempt the model is sent back to mend a failing `verify`."""
+    verify_timeout: Seconds = 600
+    """Seconds that `verify` may run."""
+    attempts: Count = 1
+    """Fresh attempts from the same start, until `verify` passes."""
+    escalate: str | None = None
+    """A stronger model that takes over after a loop stop or a failed last attempt."""
+
+    # Context and memory
+
+    compact_at: Annotated[float, Meta(ge=0.2, le=0.95)] = 0.75
+    """The share of the usable window at which history is compacted, to three fifths of that share."""
+    summaries: bool = True
+    """Whether compaction may ask the model for a summary. If not, it makes a digest by itself."""
+    memory_limit: Annotated[int, Meta(ge=500)] = 6000
+    """Characters that `MEMORY.md` may take after a merge. A small window lowers it."""
+
+    # Extensions
+
+    hooks: list[ShellHook] = []
+    """Shell commands that run at the seams, each a `[[hooks]]` table."""
+    mcp_servers: dict[str, McpServer] = {}
+    """MCP servers, each a `[mcp_servers.NAME]` table. They beat those of the same name in `.mcp.json`."""
+    tools: list[str] | None = None
+    """The only tools that the model has, such as `["read", "grep", "mcp__docs__*"]`. Left out, all of them."""
+
+    # Sub-agents, worktrees and the web
+
+    worktree: str | None = None
+    """Work in a git worktree of this name, and commit the result on the branch `pith/NAME`."""
+    subagents_at_once: Count | None = None
+    """Sub-agents that may run together. Left out: the server's slots, up to 4; one if a local server names none."""
+    searxng_url: str | None = None
+    """A SearXNG server for `web_search`. Left out: Brave if `BRAVE_API_KEY` is set, else the ddgs library."""
+    browser_path: str | None = None
+    """The Chromium or Chrome that `browser` drives. Left out, one is looked for on the PATH."""
+
+    # The terminal
+
+    bell: bool = True
+    """Ring the terminal's bell at a question, and at the end of a turn that took over ten seconds."""
+    warm_start: bool = True
+    """Have a local server read the fixed part of the prompt while you type. Never done with a paid model."""
+
+    # Limits
+
+    max_steps: Count | None = None
+    """Model replies that one turn may take."""
+    max_cost: Annotated[float, Meta(gt=0)] | None = None
+    """Dollars that one run of pith may spend."""
+
+    # Tools
+
+    listed_tools: list[str] | None = None
+    """The tools in the prompt; the rest are reached through `more`. Left out, all of them."""
+    output_limit: Annotated[int, Meta(ge=1000)] = 30_000
+    """Characters in one tool result. A small window lowers it, to about a fifth of the window."""
+    command_timeout: Seconds = 120
+    """Seconds that a command may run, unless the model names a time."""
+    keep_running: bool = False
+    """Leave what commands put in the background running when pith ends. For throwaway containers."""
+
+    # What is switched on
+
+    profile: Literal["auto", "small", "large"] = "auto"
+    """Which set of defaults applies. With `auto`, an unknown model on a local address is small."""
+    instructions: str = ""
+    """Words added to the system prompt of a new session."""
+    features: dict[str, bool] = {}
+    """Switches features on or off by name, such as `features.gateway = false`."""
+    plugins: dict[str, dict[str, Any]] = {}
+    """The settings of your own plug-ins, each a `[plugins.NAME]` table."""
+    profiles: dict[Literal["small", "large"], dict[str, Any]] = {}
+    """Changes to a profile's defaults, such as `profiles.small.output_limit = 8000`."""

@@ -1,0 +1,172 @@
+"""A project's own settings and code apply only once the user has seen them, and only as they were then."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from pith.agent import config
+from pith.core.events import Answer, Event, Notice, Question
+from pith.core.messages import Json
+from pith.host.files import stored, structured
+from pith.host.files.text import NotText, decode, read_bytes, read_text
+from pith.host.folders import Folders
+from pith.host.settings import SettingsError
+from pith.host.shell import scripts
+from pith.host.showing import visible
+
+YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask again until they change"
+_FOLDERS = (config.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
+MOST_FILES = 1000
+
+
+class Item(NamedTuple):
+    name: str
+    digest: str
+    shown: str
+
+
+class _TooMany(Exception):
+    """Names the folder."""
+
+
+class _Stored(msgspec.Struct):
+    accepted: dict[str, str] = {}  # digests, by name
+    declined: dict[str, str] = {}
+
+
+def decide(
+    root: Path,
+    folders: Folders,
+    ask: Callable[[Question], Answer | None] | None,
+    tell: Callable[[Event], None] | None,
+) -> bool:
+    """Whether the project's own settings and code may be used. With none to see, they may not: some could appear."""
+    try:
+        if not (items := gather(root, folders)):
+            return False
+    except _TooMany as error:
+        if tell:
+            text = f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them."
+            tell(Notice("trust", text, "warning"))
+        return False
+    path = folders.of_project("trust", root).with_suffix(".json")
+    before = stored.read(path, _Stored, SettingsError, precious=True) or _Stored()
+    digests = {item.name: item.digest for item in items}
+    if digests == before.accepted:
+        return True
+    answer = ask(_question(root, items, before.accepted)) if ask and digests != before.declined else None
+    option = answer.option if answer else NO
+    if option.startswith("yes") and gather(root, folders) != items:  # changed while the question was open
+        return decide(root, folders, ask, tell)
+    if option.startswith("yes") or option == NEVER:
+        try:
+            stored.write(path, _Stored(declined=digests) if option == NEVER else _Stored(accepted=digests))
+        except OSError as error:
+            if tell:
+                tell(Notice("trust", f"Your answer holds only for now: cannot write {path}: {error}", "warning"))
+    if not option.startswith("yes") and tell:
+        names = [next((f"{top}/" for top in _FOLDERS if name.startswith(top)), name) for name in digests]
+        skipped = ", ".join(dict.fromkeys(name for name in names if not name.endswith(")")))
+        since = ", which changed since you accepted them" * bool(before.accepted)
+        tell(Notice("trust", f"Skipped this project's {skipped}{since}. Use --trust to apply them.", "warning"))
+    return option.startswith("yes")
+
+
+def gather(root: Path, folders: Folders) -> list[Item]:
+    """All that trust would switch on."""
+    items: list[Item] = []
+    if root / ".pith" != folders.config:  # else they are the user's own
+        items += _file(root, config.PROJECT_CONFIG)
+        for folder in _FOLDERS:
+            items += [item for name in _names_under(root, folder) for item in _file(root, name)]
+    if variables := config.project_variables(root):
+        rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
+        items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
+    items += _file(root, config.PROJECT_SERVERS)
+    for name in config.CLAUDE_SETTINGS:
+        items += _hooks_in(root, name)
+    return items + list(_scripts(root)) if items else []
+
+
+def _question(root: Path, items: list[Item], accepted: dict[str, str]) -> Question:
+    fresh = [item for item in items if accepted.get(item.name) != item.digest]
+    gone = accepted.keys() - {item.name for item in items}
+    parts = [f"--- {item.name}\n{item.shown.rstrip()}" for item in fresh] + [f"--- {name} was removed" for name in gone]
+    if same := [item.name for item in items if item not in fresh]:
+        parts.append(f"Unchanged: {', '.join(same)}")
+    news = "have changed" if accepted else "come with it"
+    text = (
+        f"Settings and code for pith in {root} {news}. They can run programs with your rights, outside the "
+        "sandbox, and choose the server that your code is sent to. Use them?"
+    )
+    return Question(visible(text), (YES, NO, NEVER), visible("\n\n".join(parts)))
+
+
+def _file(root: Path, name: str) -> list[Item]:
+    if not os.path.exists(path := root / name):
+        return []
+    try:
+        data = read_bytes(path)
+    except (OSError, NotText) as error:  # it cannot be recognised next time, so it is asked about each time
+        return [Item(name, os.urandom(8).hex(), f"(cannot be read: {error})")]
+    try:
+        return [Item(name, _digest(data), decode(data).content.replace("\r\n", "\n"))]
+    except NotText:
+        return [Item(name, _digest(data), f"({len(data):,} bytes that are not text)")]
+
+
+def _names_under(root: Path, folder: str) -> list[str]:
+    names: list[str] = []
+    seen: set[str] = set()
+    for place, inner, files in os.walk(root / folder, followlinks=True):
+        if os.path.realpath(place) in seen:
+            inner.clear()
+            continue
+        seen.add(os.path.realpath(place))
+        inner.sort()
+        names += [os.path.relpath(os.path.join(place, file), root) for file in sorted(files)]
+        if len(names) + len(seen) > MOST_FILES:  # too many to show, so only --trust can vouch for them
+            raise _TooMany(folder)
+    return names
+
+
+def _hooks_in(root: Path, name: str) -> list[Item]:
+    """The rest of that file is another program's, and changes often."""
+    try:
+        hooks = structured.from_json(read_text(root / name)).get("hooks")
+    except (OSError, ValueError, AttributeError):
+        return _file(root, name)
+    text = json.dumps(hooks, indent=2)
+    return [Item(f"hooks in {name}", _digest(text.encode()), text)] if hooks else []
+
+
+def _scripts(root: Path) -> Iterator[Item]:
+    tables = [_table(root / name) for name in (config.PROJECT_CONFIG, config.PROJECT_SERVERS)] + claude_hooks(root)
+    for path in scripts.named_in(tables, root):
+        for found in _file(root, str(path.relative_to(root))):
+            yield found._replace(name=f"{found.name} (run by a hook or a server)")
+
+
+def claude_hooks(root: Path) -> list[object]:
+    return [_table(root / name).get("hooks") for name in config.CLAUDE_SETTINGS]
+
+
+def _table(path: Path) -> Json:
+    """Empty for a damaged file: whoever reads it for use says what is wrong."""
+    try:
+        text = read_text(path)
+        table = structured.from_toml(text) if path.suffix == ".toml" else structured.from_json(text)
+    except (OSError, ValueError):
+        return {}
+    return table if isinstance(table, dict) else {}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,1 +1,0 @@
-"""What several features share, and that has nothing to do with the machine."""

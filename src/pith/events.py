@@ -1,0 +1,43 @@
+"""The events that an agent emits. Subclass `Event` with a `tag` to add one."""
+
+from pith.core.events import (
+    Answer,
+    CallFinished,
+    CallOutput,
+    CallStarted,
+    Event,
+    Noted,
+    Notice,
+    Outcome,
+    Question,
+    ReasoningDelta,
+    Replied,
+    Restarted,
+    State,
+    Status,
+    StepStarted,
+    TextDelta,
+    TurnEnded,
+    TurnStarted,
+)
+
+__all__ = [
+    "Answer",
+    "CallFinished",
+    "CallOutput",
+    "CallStarted",
+    "Event",
+    "Noted",
+    "Notice",
+    "Outcome",
+    "Question",
+    "ReasoningDelta",
+    "Replied",
+    "Restarted",
+    "State",
+    "Status",
+    "StepStarted",
+    "TextDelta",
+    "TurnEnded",
+    "TurnStarted",
+]

@@ -1,1 +1,0 @@
-"""Ways to add to pith."""

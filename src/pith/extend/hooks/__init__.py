@@ -1,1 +1,0 @@
-"""Hooks that are programs: pith's own `[[hooks]]`, and those written for Claude Code."""

@@ -1,1 +1,0 @@
-"""Help for small models: one mechanism a file."""

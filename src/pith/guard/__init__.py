@@ -1,1 +1,0 @@
-"""What keeps the model within bounds."""

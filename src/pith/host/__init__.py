@@ -1,0 +1,1 @@
+"""What several plug-ins share: files, the shell, git, and small helpers."""

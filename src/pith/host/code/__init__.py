@@ -1,0 +1,1 @@
+"""Parsing source code with tree-sitter."""

@@ -1,0 +1,70 @@
+"""The files under a folder, less those that git would ignore."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pith.host.files import lines
+from pith.host.files.patterns import Patterns
+from pith.host.files.text import NotText, read_unchanged
+from pith.host.git import repository
+
+NEVER_LISTED = {".git", ".hg", ".svn", ".jj", "__pycache__"}
+Ignores = list[tuple[int, Patterns]]  # each with the length of its folder's path
+Warn = Callable[[str], None]
+
+
+def files(folder: Path, warn: Warn = lambda text: None) -> Iterator[str]:
+    """Absolute paths, in order. Links to folders are not followed. An ignored folder, if named, is listed."""
+    top = repository.top_of(folder)
+    ignores = _read(str(top), ".git/info/exclude", warn) if top else []
+    for parent in reversed(folder.parents):
+        if top and parent.is_relative_to(top):
+            ignores += _read(str(parent), ".gitignore", warn)
+    # A stack, since folders may be deeper than Python's recursion.
+    stack = [_entries(str(folder), [] if _ignored(f"{folder}/", ignores) else ignores, warn, named=True)]
+    while stack:
+        entries, ignores = stack[-1]
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                if not _ignored(entry.path + "/", ignores):
+                    stack.append(_entries(entry.path, ignores, warn, named=False))
+                    break
+            elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
+                if not (ignores and _ignored(entry.path, ignores)):
+                    yield entry.path
+        else:
+            stack.pop()
+
+
+def _entries(folder: str, ignores: Ignores, warn: Warn, named: bool) -> tuple[Iterator[os.DirEntry[str]], Ignores]:
+    """What a folder holds, and the rules that apply in it."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = {entry.name: entry for entry in listing}
+    except OSError:
+        entries = {}
+    if "pyvenv.cfg" in entries and not named:  # a virtual environment, whether ignored or not
+        entries = {}
+    if ".gitignore" in entries:
+        ignores = ignores + _read(folder, ".gitignore", warn)
+    return (entries[name] for name in sorted(entries.keys() - NEVER_LISTED)), ignores
+
+
+def _read(folder: str, name: str, warn: Warn) -> Ignores:
+    try:
+        return [(len(folder.rstrip("/")) + 1, Patterns(lines.split(read_unchanged(Path(folder, name)))))]
+    except NotText as error:
+        warn(f"{Path(folder, name)} {error}, so what it ignores is searched too.")
+        return []
+    except OSError:
+        return []
+
+
+def _ignored(path: str, ignores: Ignores) -> bool:
+    for start, patterns in reversed(ignores):
+        if (verdict := patterns.verdict(path[start:])) is not None:
+            return verdict
+    return False

@@ -1,0 +1,1 @@
+"""Running and parsing shell commands."""

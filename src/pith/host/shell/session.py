@@ -1,0 +1,187 @@
+"""Running commands. Each gets a new bash and process group; its directory and exports carry over."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from pith.host.shell import exports
+from pith.host.shell.process import Process
+from pith.host.shell.reaper import Reaper
+
+if TYPE_CHECKING:
+    from pith.plugins.sandbox.backends import Sandbox
+
+# The state travels through open files, not arguments or the environment: it stays out of `ps`, and
+# nothing that a command exported reaches a program that wraps the next one. On one line, so that
+# bash's own messages count the command's lines from 1. The reaper's lifeline is held until the mark is set.
+_DRIVER = (
+    "IFS= read -r -d '' __exports <&{script}; IFS= read -r -d '' __command <&{script}; exec {script}<&-; "
+    'eval "$__exports" 2>/dev/null; exec {lifeline}>&-; '
+    "__save() {{ printf '%s\\0' \"$PWD\"; export -p; printf '\\0'; }}; "
+    "trap '{{ __save >&{state}; }} 2>/dev/null' EXIT; "
+    'eval "$__command"; {{ __status=$?; set +ex; __save >&{state}; }} 2>/dev/null; exit $__status'
+)
+_NOBODY_TO_ASK = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
+# Under these, git runs no hook, monitor, signature check or transport that a repository names.
+_INERT_GIT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_CONFIG_PARAMETERS": "'core.fsmonitor=' 'core.hooksPath=/dev/null' 'log.showSignature=false' "
+    "'safe.bareRepository=explicit'",
+}
+
+
+class Shell:
+    def __init__(self, root: Path) -> None:
+        self.root = self.cwd = root
+        self.environment = dict(os.environ) | _NOBODY_TO_ASK | _PLAIN_OUTPUT  # before any command changes it
+        self.exported: dict[str, str | None] = {}  # what commands have changed; None is unset
+        self.reads_only: Callable[[str], bool] = lambda command: False
+        self.sandbox: Sandbox | None = None
+        self.let_out: str | None = None  # a command that the user allowed one run outside the sandbox
+        self.litter: Path | None = None  # a folder to remove if pith is killed
+        self.keep_running = False  # leave what runs in the background running when pith ends
+        # Found now: a command could put another bash on the PATH.
+        self._bash = shutil.which("bash") or "/bin/bash"
+        self._live: dict[Process, bool] = {}  # each with whether it bears the reaper's mark
+        self._reaper: Reaper | None = None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment of the next command."""
+        return exports.changed(self.environment, self.exported)
+
+    async def run(
+        self,
+        command: str,
+        on_output: Callable[[str], None],
+        timeout: float,
+        *,
+        read_only: bool = False,
+        confined: bool = True,
+    ) -> int | None:
+        """The exit code, or None after a timeout. A timeout or a cancel ends the whole process group."""
+        before = self.variables if confined else self.environment
+        process = await self.start(command, on_output, read_only=read_only, confined=confined)
+        try:
+            code = await asyncio.wait_for(process.wait(), timeout)
+        except TimeoutError:
+            await process.stop()
+            return None
+        except asyncio.CancelledError:
+            await process.stop()
+            raise
+        finally:
+            process.on_output = lambda text: None  # a background child may go on printing
+            self._forget_the_ended()
+        if process.state:
+            changes = exports.changes(before, exports.parse(process.state[1]))
+            if read_only:
+                changes = {name: value for name, value in changes.items() if name == "OLDPWD"}
+            if confined:
+                cwd = Path(os.path.realpath(os.fsdecode(process.state[0])))
+                self.cwd = self.sandbox.locate(cwd) if self.sandbox else cwd
+                self.exported |= changes
+            else:
+                changes.pop("OLDPWD", None)  # the user's cd must not affect the model, even through `cd -`
+                self.environment = exports.changed(self.environment, changes)
+                self.exported = {name: value for name, value in self.exported.items() if name not in changes}
+        self._return_if_gone()
+        return code
+
+    async def run_aside(
+        self, command: str, on_output: Callable[[str], None], timeout: float, *, read_only: bool = False
+    ) -> int | None:
+        """Like `run`, but nothing carries over, and nothing is left running."""
+        process = await self.start(command, on_output, read_only=read_only)
+        try:
+            return await asyncio.wait_for(process.wait(), timeout)
+        except TimeoutError:
+            return None
+        finally:
+            await process.stop()
+
+    async def start(
+        self, command: str, on_output: Callable[[str], None], *, read_only: bool = False, confined: bool = True
+    ) -> Process:
+        """Begin a command without waiting for it. What it changes in its shell does not carry over.
+
+        `confined=False` is for what the user typed: it has no sandbox, and none of the model's exports.
+        """
+        sandbox = self.sandbox if confined else None
+        if confined and command == self.let_out:
+            sandbox, read_only, self.let_out = None, False, None
+        self._return_if_gone()
+        if sandbox and not sandbox.can_enter(self.cwd):
+            self.cwd = self.root
+        reaper = self._reaper = self._reaper or Reaper(self.litter)
+        # An editor that the user opened may stay open.
+        marking = reaper.marking if confined and not self.keep_running else ""
+        variables = (self.variables if confined else self.environment) | (_INERT_GIT if read_only else {})
+        opening = os.fsencode(f"{marking}\nPWD={shlex.quote(str(self.cwd))}; SHLVL=1")
+        reader, writer = os.pipe()
+        state = _scratch_file()
+        try:
+            with _scratch_file() as script:
+                script.write(exports.script(variables) + opening + b"\0" + os.fsencode(command) + b"\0")
+                script.seek(0)
+                passed = {"script": script.fileno(), "state": state.fileno(), "lifeline": reaper.lifeline}
+                bash = [self._bash, "--norc", "-c", _DRIVER.format(**passed), "bash"]
+                options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": writer, "stderr": writer}
+                options |= {"pass_fds": tuple(passed.values()), "cwd": self.cwd, "env": {}, "start_new_session": True}
+                child = (
+                    sandbox.start(bash, read_only=read_only, **options)
+                    if sandbox
+                    else subprocess.Popen(bash, **options)
+                )
+        except BaseException:
+            os.close(reader)
+            state.close()
+            raise
+        finally:
+            os.close(writer)
+        process = Process(child, reader, state, on_output)
+        self._live[process] = bool(marking)
+        self._forget_the_ended()
+        return process
+
+    def busy(self) -> bool:
+        """Is anything still running in the background?"""
+        return any(process.alive() for process in self._live)
+
+    async def close(self) -> None:
+        """End whatever was left running in the background."""
+        if self.keep_running:
+            for process in self._live:
+                process.detach()
+        else:
+            await asyncio.gather(*(process.stop() for process in self._live))
+        self._live.clear()
+        if reaper := self._reaper:
+            self._reaper = None
+            reaper.finish()
+
+    def _forget_the_ended(self) -> None:
+        self._live = {process: marked for process, marked in self._live.items() if process.alive()}
+        if self._reaper and not self.keep_running:
+            self._reaper.watch(process.pid for process, marked in self._live.items() if not marked)
+
+    def _return_if_gone(self) -> None:
+        if not self.cwd.is_dir():
+            self.cwd = self.root
+
+
+def _scratch_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("pith"), "w+b")
+    import tempfile
+
+    return tempfile.TemporaryFile()

@@ -1,0 +1,97 @@
+"""The browser tool. Only the tool's face is here, so that a session that never browses loads no more."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
+
+from pith import CodingAgent, Effects, Output, Plugin, ToolError
+from pith.host import installing
+from pith.plugins.web.hosts import host_of, need_network, parse_url
+
+if TYPE_CHECKING:
+    from pith.plugins.browser.browsing import Browsing
+
+Verb = Literal[
+    "open", "look", "click", "type", "select", "press", "scroll", "back", "extract", "console", "screenshot", "close"
+]
+PROGRAMS = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+)
+NEEDS = {"open": ("url",), "click": ("ref",), "type": ("ref", "text"), "select": ("ref", "text"), "press": ("text",)}
+ACTS_ON_THE_SITE = ("click", "type", "select", "press")
+
+
+PLUGIN = Plugin("browser", "The `browser` tool, which uses pages in a headless Chromium.", stage="tools", after=["web"])
+
+
+def setup(agent: CodingAgent) -> None:
+    browsing: Browsing | None = None
+
+    def effects(action: Verb, **given: str | int | None) -> Effects:
+        need_network(agent)
+        if not browsing and (cure := missing(agent)):
+            raise ToolError(cure)
+        if absent := [key for key in NEEDS.get(action, ()) if given[key] is None]:
+            raise ToolError(f"Not run: {action} needs {' and '.join(absent)}.")
+        if action == "open":
+            return Effects(read_only=True, alone=True, network=(host_of(parse_url(str(given["url"]))),))
+        if given["url"] and not (browsing and browsing.is_at(str(given["url"]))):
+            raise ToolError(f'Not run: {action} works on the open page. First use action="open" with that url.')
+        if action in ACTS_ON_THE_SITE:
+            return Effects(network=browsing.hosts() if browsing else ())
+        return Effects(read_only=True, alone=True)
+
+    def preview(action: Verb, url: str | None, ref: str | None, text: str | None, **_: object) -> str:
+        return browsing.describe(action, ref, text) if browsing and action != "open" else f"{action} {url or ''}"
+
+    usable = agent.settings.network and find_spec("playwright") and program(agent)
+
+    @agent.tool(effects=effects, preview=preview, listed=None if usable else False)
+    async def browser(
+        action: Verb, url: str | None = None, ref: str | None = None, text: str | None = None, page: int = 1
+    ) -> Output:
+        """Use a web page in a real browser. Each action gives an outline of the page, with references such as [e5].
+
+        Args:
+            action: extract gives the page's main text, and console its errors
+            url: for open
+            ref: from the newest outline, for click, type and select; or else the thing's exact words
+            text: what to type, the option to select, the key to press (Enter), or where to scroll (up, down)
+            page: of a long outline or text, for look and extract
+        """
+        nonlocal browsing
+        if action == "close":
+            await close()
+            return Output("The browser is closed.")
+        if not browsing:
+            from pith.plugins.browser.browsing import Browsing
+
+            browsing = Browsing(agent, program(agent) or "")
+        return await browsing.do(action, url or "", ref or "", text or "", page)
+
+    @agent.on("session_end")
+    async def close() -> None:
+        nonlocal browsing
+        if browsing:
+            await browsing.close()
+            browsing = None
+
+
+def program(agent: CodingAgent) -> str | None:
+    names = [os.path.expanduser(agent.settings.browser_path)] if agent.settings.browser_path else PROGRAMS
+    return next((path for name in names if (path := shutil.which(name)) and os.path.isabs(path)), None)
+
+
+def missing(agent: CodingAgent) -> str:
+    """What the user must install first, if anything."""
+    if not find_spec("playwright"):
+        return f"The browser needs Playwright. The user can install it with `{installing.extra('browser')}`."
+    if not program(agent):
+        cure = f"The user can install it with `{installing.package('chromium')}`"
+        return f"The browser needs Chromium. {cure}, or correct the setting browser_path."
+    return ""

@@ -1,0 +1,3 @@
+"""Recovers tool calls that arrive damaged, or as text."""
+
+PLUGINS = ["repair", "arguments"]

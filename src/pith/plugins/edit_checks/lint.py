@@ -1,0 +1,51 @@
+"""Runs the project's linter after each change, if one is set."""
+
+from __future__ import annotations
+
+import shlex
+
+from msgspec.structs import replace
+
+from pith import Call, CodingAgent, Plugin, Result
+from pith.events import Notice
+from pith.host.files.patterns import glob_matcher
+from pith.plugins.edit_checks.touched import Touched
+
+SECONDS = 60
+NOT_RUNNABLE = (126, 127)
+
+
+PLUGIN = Plugin(
+    "lint", "Runs the `lint` command on each changed file.", stage="assist", after=["syntax_check"], tags=["fit"]
+)
+
+
+def setup(agent: CodingAgent) -> None:
+    if not (setting := agent.settings.lint):
+        return
+    from pith.plugins.verify import checks
+
+    linters = {"*": setting} if isinstance(setting, str) else dict(setting)
+    touched = Touched(agent)
+
+    @agent.on("after_tool")
+    async def lint(result: Result, call: Call) -> Result:
+        root = agent.workspace.root
+        names = [agent.workspace.relative(path) for path, _, _ in touched.by(call) if path.is_relative_to(root)]
+        commands = {
+            # With ./ in front, a file's name cannot pass for an option.
+            linter.replace("{file}", shlex.quote(f"./{name}" if name.startswith("-") else name)): pattern
+            for pattern, linter in linters.items()
+            for name in filter(glob_matcher(pattern), names)
+        }
+        for command, pattern in commands.items():
+            checked = await checks.run(agent, command, SECONDS)
+            if checked.code is None or checked.code in NOT_RUNNABLE:  # not the model's to mend
+                linters.pop(pattern, None)
+                text = f"Cannot lint with `{command}`: {checked.headline}. It is left out from now on."
+                agent.emit(Notice("lint", text, "warning"))
+            elif checked.code:
+                agent.emit(Notice("lint", f"`{command}` found faults."))
+                output = checks.telling(checked.output, min(2000, agent.output_limit // 2))
+                result = replace(result, text=f"{result.text}\n\nThe linter, `{command}`, reports:\n{output}")
+        return result

@@ -1,0 +1,106 @@
+"""What `read` shows: a page of a file, an image, a folder's listing, or why none can be had."""
+
+from __future__ import annotations
+
+import os
+from itertools import islice
+from pathlib import Path
+
+from pith import CodingAgent, Output, ToolError
+from pith.host.files import images, lines, listing, text
+from pith.host.model_sizes import is_known_small
+from pith.host.workspace import Workspace
+from pith.plugins.files.seen import Seen
+
+LONGEST_LINE = 2000
+MESSAGE_ROOM = 1000  # characters of a result that are left for the words around a whole file
+
+
+def read(agent: CodingAgent, seen: Seen, path: Path, offset: int, limit: int) -> Output:
+    workspace = agent.workspace
+    if path.is_dir():
+        names = sorted(p.name + "/" * p.is_dir() for p in path.iterdir() if not workspace.hidden(p))
+        page, _, _ = _page(names, offset, limit, agent.output_limit, number=False)
+        return Output(page or "The folder is empty.")
+    if picture := _picture(agent, path):
+        return picture
+    data, decoded = load(workspace, path)
+    # Filtered whole, before a page's edge can cut a secret in two.
+    content = agent.filter(decoded.content)
+    shown, sight = lines.split(content), seen.current(path, data)
+    if not (sight and sight.whole) and (whole := whole_if_short(agent, content)):
+        seen.saw(path, data, len(shown), whole=True)
+        return Output(whole if offset <= 1 and limit >= len(shown) else f"{whole}\n[This is the whole file.]")
+    page, first, last = _page(shown, offset, limit, agent.output_limit, number=True)
+    before = sight.lines if sight else 0
+    reached = max(before, last) if first <= before + 1 else before
+    uncut = all(len(line) <= min(LONGEST_LINE, agent.output_limit // 2) for line in shown)
+    seen.saw(path, data, reached, bool(sight and sight.whole) or (reached >= len(shown) and uncut))
+    return Output(page or "The file is empty.")
+
+
+def whole_if_short(agent: CodingAgent, content: str) -> str | None:
+    """All of a short file, numbered, for a small model: it would read a few lines at a time, or guess the text."""
+    if not is_known_small(agent.model.info) or len(content) > agent.settings.short_file:
+        return None
+    rows = lines.split(content)
+    page = lines.numbered(rows, 1)
+    fits = len(page) <= agent.output_limit - MESSAGE_ROOM and all(len(row) <= LONGEST_LINE for row in rows)
+    return page if fits and rows else None
+
+
+def load(workspace: Workspace, path: Path) -> tuple[bytes, text.Text]:
+    name = workspace.relative(path)
+    try:
+        data = text.read_bytes(path)
+        return data, text.decode(data)
+    except (FileNotFoundError, NotADirectoryError):
+        raise missing(workspace, path) from None
+    except text.NotText as error:
+        raise ToolError(f"{name} {error}. If you need something from it, use a command.") from None
+    except OSError as error:
+        raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def missing(workspace: Workspace, path: Path) -> ToolError:
+    from difflib import get_close_matches
+
+    everywhere = list(islice(listing.files(workspace.root), 20_000))
+    beside = [str(p) for p in islice(path.parent.glob("*"), 2000)]
+    alike = get_close_matches(path.name, {os.path.basename(p) for p in beside + everywhere}, 3, 0.7)
+    found = dict.fromkeys(Path(p) for name in alike for p in beside + everywhere if os.path.basename(p) == name)
+    near = [workspace.show(p) for p in found if not workspace.hidden(p)][:5]
+    advice = f"Did you mean: {', '.join(near)}?" if near else "Find files with glob; create one with write."
+    return ToolError(f"{workspace.relative(path)} does not exist. {advice}")
+
+
+def _picture(agent: CodingAgent, path: Path) -> Output | None:
+    name = agent.workspace.relative(path)
+    try:
+        image = images.load(path)
+    except images.ImageTooLarge as error:
+        raise ToolError(f"{name} {error}.") from None
+    except OSError:  # reading it as text says why
+        return None
+    if image and not agent.model.info.vision:
+        raise ToolError(f"{name} is an image, and you cannot see images. If you need something from it, use a command.")
+    return Output(f"{name} is this image.", images=(image,)) if image else None
+
+
+def _page(rows: list[str], offset: int, limit: int, room: int, *, number: bool) -> tuple[str, int, int]:
+    """As many rows as fit, and the numbers of the first and the last."""
+    first = max(1, len(rows) + offset + 1 if offset < 0 else offset)
+    if first > max(1, len(rows)):
+        raise ToolError(f"offset {offset} is past the end: there are {len(rows)} lines.")
+    longest, room, page = min(LONGEST_LINE, room // 2), room - 100, []
+    for at, row in enumerate(rows[first - 1 : first - 1 + limit if limit > 0 else None], first):
+        if len(row) > longest:
+            row = f"{row[:longest]} [... {len(row) - longest:,} more characters in this line]"
+        row = f"{at}\t{row}" if number else row
+        if (room := room - len(row) - 1) < 0:
+            break
+        page.append(row)
+    last = first + len(page) - 1
+    if last < len(rows):
+        page.append(f"[Lines {first}-{last} of {len(rows)}. To go on, read with offset={last + 1}.]")
+    return "\n".join(page), first, last

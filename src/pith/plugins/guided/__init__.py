@@ -1,0 +1,155 @@
+"""The guided workflow: for a small model, pith finds the place, applies the code that it writes, and tests it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from pith import (
+    Action,
+    Allow,
+    CodingAgent,
+    Model,
+    ModelInfo,
+    Outcome,
+    Plugin,
+    Reply,
+    Request,
+    Result,
+    Stream,
+    Usage,
+    UserMessage,
+)
+from pith.events import Event, Notice, StepStarted, TextDelta
+from pith.host.model_sizes import LARGEST_GUIDED_MODEL, is_known_small
+from pith.plugins.verify import report
+from pith.plugins.verify.testing import summary
+
+if TYPE_CHECKING:
+    from pith.plugins.guided.endings import Ending
+
+KEPT_OUTPUT = 1500  # characters
+
+
+PLUGIN = Plugin(
+    "guided",
+    "The guided workflow: pith finds the place and tests the code that a small model writes.",
+    stage="assist",
+    after=["report"],
+    tags=["fit"],
+)
+
+
+def setup(agent: CodingAgent) -> None:
+    if agent.parent:
+        return
+    guide = Guide(agent)
+    agent.listen(guide.listen)
+    agent.wrap_model(lambda model: Reporting(model, guide))
+    agent.on("turn_start")(guide.begin_turn)
+    agent.on("before_request")(guide.work)
+    agent.on("before_tool")(guide.allow_the_approved_tests)
+    agent.on("truncate")(guide.shorten_test_output)
+    agent.on("after_reply")(guide.stop_if_it_failed)
+    agent.on("before_stop")(guide.take_over)
+
+
+def is_guided(workflow: str, info: ModelInfo) -> bool:
+    """A model of unknown size is never guided unasked, unless it cannot call tools at all."""
+    if workflow != "auto":
+        return workflow == "guided"
+    return 0 < (info.parameters or 0) < LARGEST_GUIDED_MODEL or (info.tools is False and not info.call_format)
+
+
+class Guide:
+    def __init__(self, agent: CodingAgent) -> None:
+        self.agent = agent
+        self._task = ""
+        self._due = self._working = self._ran = self._stalled = False
+        self._approved: set[str] = set()
+        self._ending: Ending | None = None
+        self.reply: Reply | None = None  # stands in for the model's in the step that has begun
+
+    def begin_turn(self, message: UserMessage) -> None:
+        self._task = "" if message.images else message.text
+        self._due = is_guided(self.agent.settings.workflow, self.agent.model.info)
+        self._ran = self._stalled = False
+        self._ending = self.reply = None
+
+    async def work(self, request: Request) -> Request | None:
+        """The whole workflow runs here, before the step. The step then only delivers its report."""
+        due, self._due = self._due, False
+        if not (due and self._is_possible() and self.agent.turn.running):
+            return None
+        from pith.plugins.guided.routing import carry_out
+
+        self._working = True
+        try:
+            self._ending = await carry_out(self.agent, request, self._task, self._approved.add)
+        finally:
+            self._working = False
+            self._approved.clear()
+        self._ran = True
+        return replace(request, messages=tuple(self.agent.context.messages))
+
+    def allow_the_approved_tests(self, action: Action) -> Allow | None:
+        return Allow() if action.effects.command in self._approved else None
+
+    def shorten_test_output(self, result: Result) -> Result | None:
+        """The workflow has read all of it. In the history it would only slow the next question."""
+        if not self._working or result.name != "bash":
+            return None
+        from pith.plugins.verify.checks import telling
+
+        return replace(result, text=telling(result.text, KEPT_OUTPUT))
+
+    def listen(self, event: Event) -> None:
+        if isinstance(event, StepStarted) and self._ending:
+            self.reply = Reply(
+                f"{summary.changes(self.agent.turn.changed)} {self._ending.report}", usage=Usage(cost=0.0)
+            )
+
+    def stop_if_it_failed(self, _: Reply) -> None:
+        agent, ending, self._ending = self.agent, self._ending, None
+        if not ending:
+            return
+        agent.turn.steps = max(agent.turn.steps - 1, 0)  # the report is no reply of the model's
+        agent.record(report.GIVEN, ending.report)
+        if agent.turn.denied:
+            agent.stop("refused", ending.failure or "An action was not approved.")
+        elif ending.failure:
+            agent.stop("stopped", ending.failure, final=not agent.settings.escalate)
+
+    def take_over(self, outcome: Outcome) -> str | None:
+        """A larger local model does better in the free loop, until it stalls."""
+        agent, info = self.agent, self.agent.model.info
+        is_candidate = info.local and is_known_small(info) and agent.settings.workflow == "auto"
+        if outcome.status != "stopped" or self._ran or self._stalled or not (is_candidate and self._is_possible()):
+            return None
+        from pith.plugins.verify import intent
+
+        if agent.turn.denied or not intent.asks_for_an_edit(self._task):
+            return None
+        self._due = self._stalled = True
+        agent.emit(Notice("guided", f"{outcome.reason} Going on with the guided workflow."))
+        return outcome.reason  # for the model, should the task prove to be none for the workflow
+
+    def _is_possible(self) -> bool:
+        agent = self.agent
+        has_tools = {"read", "edit", "write"} <= agent.tools.keys()
+        return bool(self._task) and has_tools and agent.settings.mode != "plan"
+
+
+class Reporting:
+    def __init__(self, inner: Model, guide: Guide) -> None:
+        self.inner, self.info, self._guide = inner, inner.info, guide
+
+    def stream(self, request: Request) -> Stream:
+        reply, self._guide.reply = self._guide.reply, None
+        return _played(reply) if reply else self.inner.stream(request)
+
+
+async def _played(reply: Reply) -> Stream:
+    yield TextDelta(reply.text)
+    yield reply

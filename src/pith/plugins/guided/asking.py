@@ -1,0 +1,101 @@
+"""Asks the model for code, and stops its reply as soon as that is complete."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from pith import CodingAgent, Message, Model, ModelError, Reply, Request, Stream, Value
+from pith.core.relay import listen
+from pith.events import ReasoningDelta, Restarted, TextDelta
+from pith.host import sizes
+from pith.plugins.guided import prompts
+
+_FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$")
+LONGEST_INSTRUCTIONS = 2000  # characters
+
+
+class Exchange(Value):
+    """A journal record. It is not part of the conversation."""
+
+    prompt: str
+    reply: str
+
+
+def blocks(text: str) -> list[str]:
+    """The code of each fence that was closed. What was cut short is never used."""
+    text = re.sub(r"(?m)(?<=[^`\s]) *(```\w*)$", r"\n\1", text)  # a fence at the end of a line of prose or code
+    return [re.sub(rf"(?m)^{indent}", "", code) for indent, _, code in _FENCE.findall(text)]
+
+
+class Asker:
+    def __init__(self, agent: CodingAgent, base: Request) -> None:
+        self._agent, self._can_continue = agent, agent.model.info.server == "llama.cpp"
+        # Of the usual system prompt, the user's and the project's instructions matter here, and the tools do not.
+        extra = base.system.partition(agent.instructions[0])[2] if agent.instructions else ""
+        system = f"{prompts.SYSTEM}\n\n{extra.strip()[:LONGEST_INSTRUCTIONS]}".strip()
+        self._base = replace(base, system=system, tools=(), messages=(), schema=None)
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        temperature: float,
+        most_tokens: int,
+        is_complete: Callable[[str], bool],
+        opening: str = "",
+    ) -> str:
+        """`opening` is how the reply should begin. A server that can go on from it saves the time of a preamble."""
+        agent, settings = self._agent, self._agent.settings
+        think = settings.think or "off"
+        sampling = self._base.sampling | {"temperature": temperature} | settings.sampling
+        if isinstance(seed := sampling.get("seed"), int):
+            sampling["seed"] = seed + agent.turn.steps
+        limit = settings.max_output or (most_tokens if think == "off" else None)  # thinking has a budget of its own
+        request = replace(self._base, messages=tuple(messages), think=think, max_output=limit, sampling=sampling)
+        opening = opening if self._can_continue and think == "off" else ""
+        try:
+            reply = await listen(agent, _Draft(agent.model, is_complete, agent.filter(opening)), agent.filter(request))
+        except ModelError as error:
+            if not opening or error.fault != "fatal":
+                raise
+            self._can_continue = False  # some builds and templates refuse it
+            return await self.ask(messages, temperature, most_tokens, is_complete)
+        agent.spend(reply.usage)
+        agent.record("guided.exchange", Exchange(messages[-1].text, reply.text))
+        return reply.text
+
+
+class _Draft:
+    """Shows the reply as thinking, since it is no answer to the user, and ends it early."""
+
+    def __init__(self, inner: Model, is_complete: Callable[[str], bool], opening: str) -> None:
+        self.inner, self.info, self._is_complete, self._opening = inner, inner.info, is_complete, opening
+
+    async def stream(self, request: Request) -> Stream:
+        if self._opening:
+            request = replace(request, messages=(*request.messages, Reply(self._opening)))
+        text, closed = "", 0
+        async with aclosing(self.inner.stream(request)) as items:
+            async for item in items:
+                if not isinstance(item, TextDelta):
+                    text = "" if isinstance(item, Restarted) else text
+                    yield replace(item, text=self._whole(text or item.text)) if isinstance(item, Reply) else item
+                    continue
+                text += item.text
+                yield ReasoningDelta(item.text)
+                if "`" in item.text and len(found := blocks(self._whole(text))) > closed:
+                    closed = len(found)
+                    if self._is_complete(found[-1]):
+                        break
+            else:
+                return
+        usage, text = sizes.usage_of_cut(self.info, request, sizes.tokens(text)), self._whole(text)
+        yield Reply(text[: text.rindex("```") + 3], usage=usage)
+
+    def _whole(self, text: str) -> str:
+        """Some builds send the opening back, and some send only what follows it."""
+        opens_a_block = re.match(r"(?s)(?:(?!```).)*```\w", text)
+        return text if opens_a_block else self._opening + text

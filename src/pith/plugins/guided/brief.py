@@ -1,0 +1,91 @@
+"""What a task's words say of the work: its test command, its files, and where a change goes if no test shows."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from pith.host.code.languages import language_of
+from pith.host.files.named_files import named_files
+from pith.plugins.guided import places
+from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.verify import intent
+from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify.testing import commands
+
+MOST_FILES = 5  # that one task changes
+LEAST_SCORE = 3.0  # for a place that no test confirms
+_NEW_FILE = re.compile(
+    r"(?i)\b(?:create|write|add|new|file|named|called|in|into|to)\s+[`'\"]?"
+    r"(?!(?-i:[A-Z][a-z]+\.js\b))([\w-][\w./-]*\.[a-z]{1,4})\b(?!\(|\.\w)"  # not Node.js, nor a call
+)
+_TEXT_FILE = re.compile(r"\.(?:txt|md|rst|json|toml|ya?ml|ini|cfg|html|css|csv|sql|xml|php|lua|kt|cs|pl)$")
+
+
+class Brief:
+    def __init__(self, project: Project, task: str, verify: str | None, recent: Sequence[str]) -> None:
+        """`recent` are the files that the last turn changed."""
+        self._project, self.task = project, task
+        given = verify or commands.named_in(task)
+        self.command = given or commands.of_project(project.root, project.names)
+        words = task.replace(given or "\0", " ")
+        named = map(project.workspace.relative, named_files(words, project.root))
+        self.named = [name for name in named if project.original(name) is not None]
+        self.new = self._new_files(words)
+        self.protected = {name for name in self.named if intent.protects(task, name)}
+        found = self._uses(name) if (name := intent.renamed(task)) else self._places(recent)
+        self.is_too_hard = len(found) > MOST_FILES or not all(map(self._can_be_written, found))
+        self.places = [] if self.is_too_hard else found
+        # The one case in which a test may be changed to make it pass
+        self._wrong_tests = [name for name in self.named if is_test(name)] if intent.blames_the_test(task) else []
+
+    @property
+    def suspects(self) -> list[str]:
+        """The named files in which a failing test may be fixed."""
+        return self._wrong_tests or [name for name in self.named + self.new if self.allows(name)]
+
+    def allows(self, file: str) -> bool:
+        return file in self._wrong_tests if self._wrong_tests else not is_test(file) and file not in self.protected
+
+    def _can_be_written(self, place: Place) -> bool:
+        """A fence inside Markdown would end the reply's own, and a function cannot be written as its absence."""
+        text = self._project.text(place.file)
+        if place.file.endswith((".md", ".mdx", ".markdown")) and ("```" in text or not text):
+            return False
+        removes = re.search(
+            r"(?i)\b(?:remove|delete) (?:the )?(?:unused )?(?:function|method|class|\w+\(\))", self.task
+        )
+        return not removes or places.is_short(self._project, place.file)
+
+    def _new_files(self, words: str) -> list[str]:
+        project = self._project
+        known = set(map(os.path.basename, project.names))
+        names = dict.fromkeys(map(os.path.normpath, _NEW_FILE.findall(words[: intent.LONGEST])))
+        may_be_data = not intent.identifiers(re.sub(r"\S*\.\w+", "", words))  # else it is a file that the code handles
+        possible = (name for name in names if language_of(name) or (may_be_data and _TEXT_FILE.search(name)))
+        possible = (name for name in possible if ".." not in name)
+        return [name for name in possible if name not in known and not os.path.lexists(project.root / name)]
+
+    def _places(self, recent: Sequence[str]) -> list[Place]:
+        project, task = self._project, self.task
+        if self.new and self.named and not language_of(self.new[0]):
+            return []  # what goes into the file has to be worked out, which takes commands
+        files = [name for name in self.named if name not in self.protected]
+        if self.new and not re.search(r"(?i)\b(?:import|move|use|call|update)\b", task):
+            files = []  # they are named to be read
+        found = [Place(name, 1, 0) for name in self.new]
+        for name in [name for name in files if language_of(name)] or files:
+            ranked = places.rank(project, Evidence(task, [name]), only_named=True)
+            found.append(ranked[0][0] if ranked else places.whole(project, name))
+        if found:
+            return found
+        ranked = places.rank(project, Evidence(task, [] if intent.identifiers(task) else recent))
+        return [place for place, score in ranked[:1] if score >= LEAST_SCORE and place.file not in self.protected]
+
+    def _uses(self, name: str) -> list[Place]:
+        """Every use of a name has to change with it, which is within reach only in short files."""
+        project = self._project
+        users = [one for one in project.names if language_of(one) and re.search(rf"\b{name}\b", project.text(one))]
+        short = all(places.is_short(project, one) for one in users)
+        return [places.whole(project, one) for one in users] if short else []

@@ -1,0 +1,76 @@
+"""Turns a reply into a candidate, and discards what is not worth a test run."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from pith.host.files import lines
+from pith.plugins.edit_checks.elisions import elisions
+from pith.plugins.edit_checks.syntax_check import new_faults
+from pith.plugins.guided import splice
+from pith.plugins.guided.asking import blocks
+from pith.plugins.guided.comments import meaning
+from pith.plugins.guided.splice import Target
+from pith.plugins.verify import intent
+
+_LITERAL = re.compile(r"""\[[^\[\]]*,[^\[\]]*\]|"[^"\n]{4,}"|'[^'\n]{4,}'|\b\d{3,}\b""")
+
+
+class Discarded(Exception):
+    """The message tells the model why."""
+
+
+class Repeated(Discarded):
+    """The code has been seen before."""
+
+
+class Unchanged(Repeated):
+    """It is the code that the model was shown."""
+
+
+def from_reply(target: Target, reply: str, tests: str = "") -> str:
+    """The file's new text. `tests` is the code of the failing tests, whose inputs a fix must not single out."""
+    found, file = blocks(reply), target.place.file
+    texts = [splice.as_a_whole(target, code) for code in reversed(found)]
+    texts += [] if any(texts) else [splice.as_a_fragment(target, code) for code in reversed(found)]
+    if not any(texts):
+        raise Discarded("There is no code in that reply that could be used. Write all of it, in one code block.")
+    old = meaning(file, target.source) if target.repairing else target.source
+    changed = (text for text in texts if text and (meaning(file, text) if target.repairing else text) != old)
+    if not (new := next(changed, None)):
+        raise Unchanged("That is the same code as before. Something in it has to change.")
+    left_out = elisions(target.source, "\n".join(found), Path(file))
+    if left_out and new.count("\n") < target.source.count("\n"):
+        raise Discarded(f"`{left_out[0].strip()}` leaves code out. Write all of it.")
+    if faults := new_faults(Path(file), target.source, new):
+        raise Discarded("That has a syntax error:\n" + "\n".join(faults[:2]))
+    if (wanted := intent.to_be_added(target.task)) and not re.search(rf"\b{wanted}\b", new) and not target.repairing:
+        raise Discarded(f"That has no `{wanted}`. Write it.")
+    if target.repairing and (literal := _singled_out(target, new, tests)):
+        raise Discarded(f"That only handles the test's input {literal}. The code must be right for every input.")
+    return new
+
+
+def _singled_out(target: Target, new: str, tests: str) -> str:
+    def squeezed(text: str) -> str:
+        return re.sub(r"\s", "", text).replace('"', "'")
+
+    old = set(lines.split(target.source))
+    added = squeezed("\n".join(row for row in lines.split(new) if row not in old))
+    known = squeezed(target.source + target.task)
+    inputs = (one for one in _LITERAL.findall(tests) if squeezed(one) not in known)
+    return next((one for one in inputs if re.search(rf"if\(?[^:{{]{{0,60}}==+{re.escape(squeezed(one))}", added)), "")
+
+
+def as_an_edit(old: str, new: str) -> tuple[str, str]:
+    """The fewest whole lines that hold every change, and stand only once in the old text."""
+    a, b = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    shortest = min(len(a), len(b))
+    head = next((at for at in range(shortest) if a[at] != b[at]), shortest)
+    tail = next((at for at in range(shortest - head) if a[-1 - at] != b[-1 - at]), shortest - head)
+    while True:
+        part = "".join(a[head : len(a) - tail])
+        if not (head or tail) or (part.strip() and old.find(part) == old.rfind(part)):
+            return part, "".join(b[head : len(b) - tail])
+        head, tail = max(head - 1, 0), max(tail - 1, 0)

@@ -1,0 +1,101 @@
+"""Runs the approved test command: in the workspace as an ordinary call, and on candidates in the copy."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pith import CodingAgent
+from pith.plugins.guided import tracer
+from pith.plugins.guided.places import Suspicion
+from pith.plugins.guided.scratch import Scratch
+from pith.plugins.verify.project import Changes, Project
+from pith.plugins.verify.testing import relevance
+from pith.plugins.verify.testing.results import WHOLE_COMMAND, TestRun
+
+LEAST_SECONDS = 5
+WORTH_SELECTING = 3  # seconds that all the tests take
+
+
+class Verdict(NamedTuple):
+    run: TestRun
+    failing: list[str]  # of the tests that were to be fixed
+    broken: list[str]  # tests that did not fail before
+
+    @property
+    def wins(self) -> bool:
+        return not (self.failing or self.broken)
+
+
+class Checker:
+    def __init__(self, agent: CodingAgent, project: Project, task: str, baseline: TestRun, limit: float) -> None:
+        self._agent, self._project, self._task, self.baseline = agent, project, task, baseline
+        self._scratch: Scratch | None = None
+        self._only_in_copy: list[str] | None = None  # tests that fail there whatever the code, as those that need .git
+        # A candidate may loop forever, and need not be waited for much longer than the tests took.
+        self._seconds = min(limit, LEAST_SECONDS + 3 * baseline.seconds) if baseline.ran_through else limit
+        self._limit = limit
+
+    def judge(self, before: TestRun, after: TestRun, targets: Sequence[str], changes: Changes) -> Verdict:
+        """A test that was not seen to pass is not fixed: the run may have crashed, hung or ended early."""
+        excused = self._only_in_copy or []
+        failing = [name for name in targets if name in after.failures]
+        new = {name: text for name, text in after.failures.items() if name not in (*before.failures, *excused)}
+        if new and before.hides_tests and after.ran_through:  # these never ran before, so were not broken now
+            hidden = relevance.related_afterwards(self._project, self._task, new, changes)
+            return Verdict(after, failing + hidden, [])
+        if WHOLE_COMMAND in new or not (new or _accounts_for_all(before, after, len(targets) > len(failing), excused)):
+            failures = {WHOLE_COMMAND: after.output[-2000:]} | after.failures
+            return Verdict(after._replace(failures=failures), [*targets], [WHOLE_COMMAND])
+        return Verdict(after, failing, [*new])
+
+    def judge_in_the_workspace(self, run: TestRun, targets: Sequence[str]) -> Verdict:
+        self._only_in_copy = []
+        return self.judge(self.baseline, run, targets, self._project.changes)
+
+    async def check(self, changes: Changes, before: TestRun, targets: Sequence[str]) -> Verdict:
+        scratch, command = await self._copy(), self.baseline.command
+        if selection := self._selection(targets):
+            run = await scratch.test(changes, command, self._seconds, PYTEST_ADDOPTS=selection)
+            if run.failures.keys() >= set(targets) or run.code is None:
+                return Verdict(run, list(targets), [name for name in run.failures if name not in before.failures])
+        run = await scratch.test(changes, command, self._seconds)
+        verdict = self.judge(before, run, targets, changes)
+        if verdict.broken and not verdict.failing and self._only_in_copy is None:
+            untouched = await scratch.test({}, command, self._limit)
+            self._only_in_copy = [name for name in untouched.failures if name not in self.baseline.failures]
+            verdict = self.judge(before, run, targets, changes)
+        return verdict
+
+    async def suspicion(self, changes: Changes, failing: Sequence[str]) -> Suspicion:
+        if WHOLE_COMMAND in failing or not any(name.endswith(".py") for name in self._project.sources):
+            return {}
+        return await tracer.suspicion(await self._copy(), changes, self.baseline.command, failing, 2 * self._seconds)
+
+    async def close(self) -> None:
+        if self._scratch:
+            await self._scratch.remove()
+
+    async def _copy(self) -> Scratch:
+        if not self._scratch:
+            self._scratch = Scratch(self._agent, self._project)
+            await asyncio.to_thread(self._scratch.fill)
+        return self._scratch
+
+    def _selection(self, targets: Sequence[str]) -> str:
+        """With pytest, the failing tests can be run first and alone, without a change to the approved command."""
+        names = {match[1] if (match := re.search(r"\.py::(?:\w+::)*(\w+)", name)) else "" for name in targets}
+        if self.baseline.seconds < WORTH_SELECTING or not all(names) or not 0 < len(names) <= 20:
+            return ""
+        inherited = self._agent.workspace.shell.variables.get("PYTEST_ADDOPTS", "")
+        return f"{inherited} -k '{' or '.join(sorted(names))}'"
+
+
+def _accounts_for_all(before: TestRun, after: TestRun, fixes: bool, excused: Sequence[str]) -> bool:
+    """Code that ends the process with 0 leaves no failure, and no count of passing tests either."""
+    if after.passed is None:
+        names_tests = any(before.failures)
+        return not before.passed and not (names_tests and not after.output.strip())
+    return after.passed + len(excused) >= (before.passed or 0) + fixes

@@ -1,0 +1,66 @@
+"""The report at the end of a guided task, in pith's words and from what it saw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pith.host.words import one_line, some
+from pith.plugins.guided.checker import Verdict
+from pith.plugins.guided.search import Search
+from pith.plugins.verify.own_calls import Performed
+from pith.plugins.verify.testing import summary
+from pith.plugins.verify.testing.results import TestRun
+from pith.plugins.verify.testing.summary import Checked
+
+
+class Ending(NamedTuple):
+    report: str  # all but which files changed
+    failure: str = ""  # why the task is not done, in a line
+
+
+def failed(why: str, *more: str) -> Ending:
+    return Ending(_joined(why, *more), why)
+
+
+def passing_already(run: TestRun) -> Ending:
+    return failed("The tests pass already.", Checked.of(run).describe())
+
+
+def not_found(search: Search, failing: TestRun | None, remark: str) -> Ending:
+    state = Checked.of(failing).describe() if failing else ""
+    if not search.tries:
+        return failed("No place to change was found.", state, remark, "Name the file or the function.")
+    tries = "1 try" if search.tries == 1 else f"{search.tries} tries"
+    why = f"No {'fix' if failing else 'usable change'} was found in {tries} at {some(list(search.labels), 4)}."
+    broke = f"Some candidates broke {summary.names(list(search.broken))}." if search.broken else ""
+    advice = "Say what is wrong or where, or try a larger model."
+    if failing and failing.code is None:
+        advice = "If the tests are only slow, name a command that runs fewer, or raise command_timeout."
+    return failed(why, state, broke, remark, advice)
+
+
+def applied(verdict: Verdict | None, targets: Sequence[str], remark: str) -> Ending:
+    if not verdict:
+        return Ending(_joined("Not checked: no tests were run.", remark))
+    state = Checked.of(verdict.run).describe()
+    if not verdict.wins:
+        return Ending(state, f"The change {'leaves tests failing' if verdict.failing else 'breaks tests'}.")
+    unrelated = "Those failures are not the task's, nor the change's doing." if verdict.run.failures else ""
+    proof = "Not checked: no test shows that the change does what was asked."
+    if targets:
+        proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
+    return Ending(_joined(state, unrelated, proof))
+
+
+def refused(call: Performed) -> Ending:
+    arguments = call.call.arguments
+    what = f"The change to {arguments['path']}" if "path" in arguments else f"`{arguments.get('command')}`"
+    why = f"{what} was not approved."
+    if call.result.status != "denied":
+        why = f"{what} did not go through: {one_line(call.result.text, 200)}"
+    return failed(why)
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,221 @@
+"""Ranks the places in the code that a task and its failing tests point to, without the model's help."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from pith.host.code.definitions import Definition
+from pith.plugins.verify import intent
+from pith.plugins.verify.project import Project, is_test, owners
+from pith.plugins.verify.testing import results
+
+SHORT_FILE = 2400  # characters, up to which a file is shown whole
+LONG_FUNCTION = 4000  # characters of code, past which only a part of a function is shown
+PART = 30  # lines
+LEAST_SHARE = 0.35  # of the best score, below which a place is not worth a try
+MOST_INDEXED = 1500  # files
+# What each kind of evidence is worth. A name in the task beats all that is inferred.
+NAMED_FUNCTION, NAMED_FILE, EXECUTED, IN_TRACEBACK, CALLED, SAME_WORDS = 6.0, 8.0, 6.0, 2.0, 2.5, 3.0
+_NOT_THE_PRODUCT = re.compile(
+    r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|dist|build|vendor)/|\.min\.js$|\.d\.ts$|\.pyi$"
+)
+
+Suspicion = Mapping[str, Mapping[int, float]]  # by file and line, from 0 to 1
+
+
+class Place(NamedTuple):
+    file: str
+    first: int  # lines, from 1
+    last: int
+    function: Definition | None = None  # None for a whole file, or for lines that are no whole function
+
+    @property
+    def label(self) -> str:
+        return f"{self.function.name} in {self.file}" if self.function else self.file
+
+
+class Evidence(NamedTuple):
+    task: str
+    files: Sequence[str]  # those that the task names
+    reports: Mapping[str, str] = {}  # by failing test
+    suspicion: Suspicion = {}
+
+
+def whole(project: Project, file: str) -> Place:
+    return Place(file, 1, len(project.rows(file)))
+
+
+def is_short(project: Project, file: str) -> bool:
+    return len(project.text(file)) <= SHORT_FILE
+
+
+def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> list[tuple[Place, float]]:
+    """Best first, with scores. Places that nothing points to are left out."""
+    stacks = [results.frames(report, project.root) for report in evidence.reports.values()]
+    tests = [failing_test(project.rows, name, stack) for name, stack in zip(evidence.reports, stacks, strict=True)]
+    files = evidence.files if only_named else _files(project, evidence, stacks)
+    every = [place for file in files for place in _places(project, file)]
+    code = {place: "\n".join(project.rows(place.file)[place.first - 1 : place.last]) for place in every}
+    names = intent.identifiers(evidence.task)
+    called = _called(project, code, [*tests[:5], " ".join(f"{name}(" for name in names)])
+    alike = _same_words(
+        project, code, " ".join([evidence.task, *(name.rpartition("::")[2] for name in evidence.reports)])
+    )
+    namesakes = Counter(place.function.name for place in every if place.function)
+    traced = {file.rpartition(".")[2] for file in evidence.suspicion}
+    scored = []
+    for place in every:
+        lines = evidence.suspicion.get(place.file, {})
+        executed = max((lines.get(line, 0) for line in range(place.first, place.last + 1)), default=0)
+        score = EXECUTED * executed + CALLED * called[place] + SAME_WORDS * alike[place]
+        score += IN_TRACEBACK * max((_depth_weight(place, stack) for stack in stacks), default=0)
+        score += NAMED_FILE * (place.file in evidence.files)
+        if place.function and place.function.name in names:
+            score += NAMED_FUNCTION / math.sqrt(namesakes[place.function.name])
+        if place.function and not executed and place.file.rpartition(".")[2] in traced:
+            score *= 0.3  # no failing test ran it
+        if _NOT_THE_PRODUCT.search(place.file) and place.file not in evidence.files:
+            score *= 0.5
+        if score:
+            scored.append((place, score if place.function else score * 0.8))
+    scored.sort(key=lambda pair: -pair[1])
+    likely = [(place, score) for place, score in scored[:12] if score >= LEAST_SHARE * scored[0][1]]
+    return [(_narrowed(project, place, evidence, stacks), score) for place, score in likely]
+
+
+def failing_test(read: Callable[[str], list[str]], name: str, stack: Sequence[tuple[str, int]]) -> str:
+    """A test's code, up to the end of the statement that failed. Earlier assertions passed, and are left out."""
+    frames = [(rows, line) for file, line in stack if is_test(file) and 0 < line <= len(rows := read(file))]
+    if not frames:
+        return name
+    # The innermost frame may be a helper that the test has passed in.
+    rows, line = next((frame for frame in frames if "test" in frame[0][_start_of_test(*frame) - 1]), frames[0])
+    end = line
+    while end < min(len(rows), line + 8) and _is_open("".join(rows[line - 1 : end])):
+        end += 1
+    before = rows[_start_of_test(rows, line) - 1 : line - 1]
+    before = [row for row in before if row.strip() and not _is_one_assertion(row)]
+    before[3:-10] = []
+    return "\n".join(row[:300] for row in [*before, *rows[line - 1 : end]])
+
+
+def _start_of_test(rows: list[str], line: int) -> int:
+    indent = len(rows[line - 1]) - len(rows[line - 1].lstrip())
+    head = re.compile(rf"\s{{0,{indent - 1}}}(?:(?:async )?def |(?:\w+\.)?(?:it|test)\(|(?:const|function) test)")
+    return next((at for at in range(line - 1, 0, -1) if indent and head.match(rows[at - 1])), max(line - 6, 1))
+
+
+def _is_open(code: str) -> bool:
+    bare = re.sub(r"""(["'])(?:\\.|(?!\1).)*\1""", "", code)
+    return sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
+
+
+def _is_one_assertion(row: str) -> bool:
+    return bool(
+        re.match(r"\s*(?:(?:\w+\.)?(?:assert|(?:deep|strict|not)*[Ee]qual\(|ok\()|expect\(|#|//)", row)
+    ) and not _is_open(row)
+
+
+def _files(project: Project, evidence: Evidence, stacks: list[list[tuple[str, int]]]) -> list[str]:
+    """In a large project, those whose paths have the task's words come first."""
+    certain = [*evidence.files, *(file for stack in stacks for file, _ in stack), *evidence.suspicion]
+    certain = [file for file in certain if file in evidence.files or (not is_test(file) and file in project.names)]
+    topic = intent.topic(" ".join([evidence.task, *evidence.reports]))
+    others = sorted(project.sources, key=lambda file: -len(intent.topic(file) & topic))
+    return [
+        file
+        for file in dict.fromkeys([*certain, *others[:MOST_INDEXED]])
+        if file in evidence.files or project.text(file)
+    ]
+
+
+def _places(project: Project, file: str) -> list[Place]:
+    """Each function, and the lines between functions, where constants and tables are."""
+    rows, found, done = project.rows(file), [], 0
+    functions = [Place(file, one.first, one.last, one) for one in project.functions(file)]
+    if is_short(project, file):
+        return functions or [whole(project, file)]
+    for place in [*functions, Place(file, len(rows) + 1, len(rows))]:
+        for first in range(done + 1, place.first, PART):
+            last = min(first + PART - 1, place.first - 1)
+            if not functions or any(re.match(r"[\w\s.:\[\],]+=[^=]", row) for row in rows[first - 1 : last]):
+                found.append(Place(file, first, last))
+        done = max(done, place.last)
+    return functions + found
+
+
+def _called(project: Project, code: Mapping[Place, str], callers: Iterable[str]) -> Mapping[Place, float]:
+    """What the failing tests call, and at a lower weight what that calls. It goes by names alone."""
+    by_name = defaultdict(list)
+    for place, text in code.items():
+        if not (function := place.function):
+            for name in set(re.findall(r"(?m)^(?:export )?(?:const |let |var )?(\w+)(?:: [^=]+)? = (?!require)", text)):
+                by_name[name].append(place)
+        elif re.fullmatch(r"__\w+__|constructor", function.name):  # called without being named
+            for owner in owners(place.file, project.text(place.file), function)[-1:]:
+                by_name[owner.name].append(place)
+        elif function.name == "exports":
+            by_name[PurePath(place.file).stem].append(place)
+        else:
+            by_name[function.name].append(place)
+    weights: dict[Place, float] = defaultdict(float)
+    frontier = [(text, 1.0, "") for text in callers]
+    for _ in range(4):
+        reached = {}
+        for text, weight, file in frontier:
+            for name in set(re.findall(r"\w+", text)) & by_name.keys():
+                found = [place for place in by_name[name] if place.file == file] or by_name[name]
+                for place in found:
+                    if (share := weight / math.sqrt(len(found))) > weights[place]:
+                        weights[place] = reached[place] = share
+        frontier = [(without_prose(code[place]), share * 0.7, place.file) for place, share in reached.items()]
+    return weights
+
+
+def without_prose(code: str) -> str:
+    return re.sub(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|/\*.*?\*/|(?<!\S)(?:#|//)[^\n]*""", "", code)
+
+
+def _same_words(project: Project, code: Mapping[Place, str], question: str) -> Mapping[Place, float]:
+    """Rare words count most, and most of all in a name. The best place gets 1."""
+    wanted = intent.topic(question)
+    found = {}
+    for place, text in code.items():
+        title = place.file
+        if place.function:
+            title = " ".join(one.name for one in owners(place.file, project.text(place.file), place.function))
+            title += f" {place.function.name} {place.file.rpartition('/')[2]}"
+        found[place] = wanted & intent.topic(text), wanted & intent.topic(title), len(text)
+    spread = Counter(word for body, title, _ in found.values() for word in body | title)
+    rarity = {word: math.log(1 + len(code) / places) for word, places in spread.items()}
+    scores = {
+        place: sum(rarity[word] for word in body) / (1 + size / 3000) + 1.5 * sum(rarity[word] for word in title)
+        for place, (body, title, size) in found.items()
+    }
+    best = max(scores.values(), default=0) or 1
+    return {place: score / best for place, score in scores.items()}
+
+
+def _depth_weight(place: Place, stack: Sequence[tuple[str, int]]) -> float:
+    inside = (at for at, (file, line) in enumerate(stack) if file == place.file and place.first <= line <= place.last)
+    return next((0.7**at for at in inside), 0.0)
+
+
+def _narrowed(project: Project, place: Place, evidence: Evidence, stacks: list[list[tuple[str, int]]]) -> Place:
+    """Of a function too long to be written again, the lines around the most suspect one."""
+    rows = project.rows(place.file)
+    if len(without_prose("\n".join(rows[place.first - 1 : place.last]))) <= LONG_FUNCTION:
+        return place
+    topic, lines = intent.topic(evidence.task), evidence.suspicion.get(place.file, {})
+
+    def suspicion(line: int) -> float:
+        in_stack = any((place.file, line) in stack for stack in stacks)
+        return in_stack + lines.get(line, 0) + 0.1 * len(intent.topic(rows[line - 1]) & topic)
+
+    centre = max(range(place.first, place.last + 1), key=suspicion)
+    return Place(place.file, max(place.first, centre - PART // 2), min(place.last, centre + PART // 2))

@@ -1,0 +1,184 @@
+"""Samples candidates until one passes its check, or the tries or the time run out."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+
+from pith import CodingAgent
+from pith.events import Notice
+from pith.host.words import count, one_line
+from pith.plugins.guided import places, prompts
+from pith.plugins.guided.asking import Asker
+from pith.plugins.guided.brief import Brief
+from pith.plugins.guided.candidates import Discarded, Unchanged
+from pith.plugins.guided.checker import Checker, Verdict
+from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.guided.tries import Tries
+from pith.plugins.verify.own_calls import perform
+from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify.testing import results
+from pith.plugins.verify.testing.results import TestRun
+
+COST_OF_A_MISS = 1.0  # taken off a place's score for each failed try, so that the search widens
+MOST_QUOTED = 3  # files
+_CRASH = re.compile(r"(?m)^(?!Assertion)\w+Error\b|is not (?:defined|a function)")
+
+
+class Steered(Exception):
+    """The user has said more, so what was tried may no longer be wanted."""
+
+
+class Search:
+    """What wins is left in `project.changes`."""
+
+    def __init__(self, agent: CodingAgent, asker: Asker, project: Project, checker: Checker | None, task: str) -> None:
+        self._agent, self._asker, self._project, self._checker, self._task = agent, asker, project, checker, task
+        self._began, self._notes = time.monotonic(), self._steering()
+        self._at_one_place = agent.settings.guided_tries * agent.settings.attempts
+        self._allowed = 2 * self._at_one_place
+        self._read: dict[tuple[str, int], bool] = {}
+        self.tries = 0
+        self.labels: dict[str, None] = {}  # the places that were tried
+        self.broken: dict[str, None] = {}  # the tests that candidates broke
+
+    async def repair(self, brief: Brief, targets: Sequence[str]) -> None:
+        """A candidate that fixes some tests and breaks none is kept, and the search goes on from it."""
+        assert self._checker
+        project, checker = self._project, self._checker
+        run, failing = checker.baseline, list(targets)
+        while failing and (found := await self._improve(brief, run, failing)):
+            file, text, verdict = found
+            may_suffice = verdict.wins and project.changes and file not in project.changes
+            if may_suffice and (await checker.check({file: text}, checker.baseline, targets)).wins:
+                project.changes.clear()  # the earlier steps were beside the point
+            project.changes[file] = text
+            run, failing = verdict.run, verdict.failing
+            self._allowed = max(self._allowed, self.tries + self._at_one_place)
+        # A part is worth applying only if it stands alone: all that failed in some file of tests now passes.
+        if failing and not _test_files(targets) - _test_files(failing):
+            project.changes.clear()
+
+    async def change(self, place: Place, context: str, *, may_stay: bool, checked: bool) -> bool:
+        """With no failing test, the first candidate that parses and breaks no test wins."""
+        project, checker = self._project, self._checker if checked else None
+        tries = Tries(self._agent, self._asker, project, place, f"{self._task}\n\n{context}".strip(), "")
+        while tries.count < self._at_one_place and self._may_go_on() and await self.may_read(place):
+            try:
+                text = await self._candidate(tries)
+            except Discarded as fault:
+                if not (may_stay and isinstance(fault, Unchanged)):
+                    continue
+                text = project.text(place.file)
+            verdict = (
+                await checker.check(project.changes | {place.file: text}, checker.baseline, []) if checker else None
+            )
+            if not verdict or verdict.wins:
+                project.changes[place.file] = text
+                return True
+            self._lost(tries, verdict)
+        return False
+
+    async def _improve(self, brief: Brief, run: TestRun, failing: list[str]) -> tuple[str, str, Verdict] | None:
+        assert self._checker
+        project, open_places = self._project, await self._rank(brief, run, failing)
+        while open_places and self._may_go_on():
+            tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
+            if tries.count == self._at_one_place or not await self.may_read(tries.place):
+                del open_places[tries]
+                continue
+            try:
+                text = await self._candidate(tries)
+            except Discarded:
+                continue
+            verdict = await self._checker.check(project.changes | {tries.place.file: text}, run, failing)
+            fixed = set(failing) - set(verdict.failing)
+            # Any code that ends at all cures a hang, so that alone is no progress.
+            if verdict.wins or (fixed and not verdict.broken and run.code is not None):
+                rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
+                self._say(tries, f"it fixes {count(len(fixed), 'test')}{rest}")
+                return tries.place.file, text, verdict
+            self._lost(tries, verdict)
+        return None
+
+    async def _rank(self, brief: Brief, run: TestRun, failing: list[str]) -> dict[Tries, float]:
+        assert self._checker
+        project, files = self._project, brief.suspects
+        evidence = Evidence(self._task, files, {name: run.failures[name] for name in failing[:20]})
+        open_files = files or project.sources
+        if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
+            evidence = evidence._replace(suspicion=await self._checker.suspicion(project.changes, failing))
+        quoted: dict[str, int] = {}  # where the failures are, which the prompt shows
+        for report in evidence.reports.values():
+            stack = results.frames(report, project.root)
+            quoted = dict([*stack[:1], *(frame for frame in stack if is_test(frame[0]))]) | quoted
+        for file, line in list(quoted.items())[-MOST_QUOTED:]:
+            await self.may_read(Place(file, line, line))
+        failure = prompts.failure(project, run, failing)
+        ranked: dict[str | Place, tuple[Tries, float]] = {}
+        for place, score in await asyncio.to_thread(places.rank, project, evidence):
+            # A short file is shown whole, so its other functions need no tries of their own.
+            key = place.file if places.is_short(project, place.file) else place
+            if key not in ranked and brief.allows(place.file):
+                ranked[key] = Tries(self._agent, self._asker, project, place, self._task, failure), score
+        return dict(ranked.values())
+
+    async def _candidate(self, tries: Tries) -> str:
+        self.tries += 1
+        self._agent.turn.steps += 1
+        self.labels[tries.place.label] = None
+        try:
+            text = await tries.next()
+        except Discarded as fault:
+            self._say(tries, one_line(re.split(r"[.:]\s", f"{fault} ")[0].lower(), 120))
+            raise
+        self.heed_the_user()
+        return text
+
+    def heed_the_user(self) -> None:
+        if self._steering() != self._notes:
+            raise Steered
+
+    def _lost(self, tries: Tries, verdict: Verdict) -> None:
+        names = [name for name in verdict.failing or verdict.broken if name in verdict.run.failures]
+        project, names = self._project, names or verdict.broken
+        report = verdict.run.failures[names[0]]
+        test = places.failing_test(project.shown, "", results.frames(report, project.root))
+        assertion = test[max(test.rfind("assert"), test.rfind("expect("), 0) :].strip()
+        crash = _CRASH.search(results.message(report))
+        tries.failed(prompts.failure(project, verdict.run, names), assertion, crash[0] if crash else "")
+        outcome = "the tests still fail" if verdict.failing else f"it breaks {count(len(verdict.broken), 'test')}"
+        self._say(tries, "the tests do not finish" if verdict.run.code is None else outcome)
+        self.broken |= dict.fromkeys(name for name in verdict.broken if name and not verdict.failing)
+
+    async def may_read(self, place: Place) -> bool:
+        """Through the read tool, so that rules and hooks can refuse it, and secrets in the file are learnt."""
+        project = self._project
+        if project.original(place.file) is None:  # a new file
+            return True
+        short = places.is_short(project, place.file)
+        if (key := (place.file, 0 if short else place.first)) not in self._read:
+            span = {} if short else {"offset": place.first, "limit": place.last - place.first + 1}
+            path = self._agent.workspace.show(project.root / place.file)
+            self._read[key] = (await perform(self._agent, "read", path=path, **span)).ran
+            project.readable |= {place.file} if self._read[key] else set()
+        return self._read[key]
+
+    def _may_go_on(self) -> bool:
+        settings, turn = self._agent.settings, self._agent.turn
+        in_time = time.monotonic() - self._began < settings.guided_seconds * settings.attempts or not self.tries
+        steps_left = not settings.max_steps or turn.steps < settings.max_steps
+        affordable = not settings.max_cost or (turn.usage.cost or 0) < settings.max_cost
+        return turn.running and self.tries < self._allowed and in_time and steps_left and affordable
+
+    def _steering(self) -> int:
+        return sum(note.by_user for note in self._agent.notes)
+
+    def _say(self, tries: Tries, outcome: str) -> None:
+        self._agent.emit(Notice("guided", f"Try {self.tries}, {tries.place.label}: {outcome}."))
+
+
+def _test_files(tests: Sequence[str]) -> set[str]:
+    return {name.partition("::")[0] for name in tests if "::" in name}

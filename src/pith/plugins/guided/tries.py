@@ -1,0 +1,90 @@
+"""The tries at one place: what each one asks, so that they differ and yet share the server's cached prompt."""
+
+from __future__ import annotations
+
+from itertools import cycle
+
+from pith import CodingAgent, Message, Reply, UserMessage
+from pith.host import sizes
+from pith.plugins.guided import candidates, comments, places, prompts, splice
+from pith.plugins.guided.asking import Asker
+from pith.plugins.guided.candidates import Discarded, Repeated
+from pith.plugins.guided.places import Place
+from pith.plugins.guided.prompts import Style
+from pith.plugins.verify.project import Project
+
+FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.1, 0.8
+NEW_CODE, CORRECTION = 1500, 300  # tokens that a reply may take beyond the code that it was shown
+STYLES: tuple[Style, ...] = ("plain", "afresh", "plain", "explained", "afresh")
+MOST_EXAMPLES = 2
+
+
+class Tries:
+    """Each try starts from the first prompt, since a small model copies its own wrong code when shown it.
+
+    The exception is a slip, such as a syntax error or a new crash, which it can put right when told.
+    """
+
+    def __init__(
+        self, agent: CodingAgent, asker: Asker, project: Project, place: Place, task: str, failure: str
+    ) -> None:
+        self._asker, self._project, self.place, self._failure = asker, project, place, failure
+        self._hint = prompts.suspect_loop(project, place, failure)
+        source, short = project.text(place.file), places.is_short(project, place.file)
+        self._target = splice.Target(place, source, short, bool(failure), task, agent.filter)
+        can_restart = prompts.can_be_written_afresh(project, place)
+        self._styles = cycle(style for style in STYLES if failure and (style != "afresh" or can_restart))
+        self._last: list[Message] = []  # the last request, and its reply
+        self._slip = ""
+        self._examples: list[str] = []  # assertions that candidates failed, beyond the one in the prompt
+        self._seen: set[str] = set()
+        self._repeats = False
+        self.count = 0
+
+    def failed(self, failure: str, assertion: str, error: str) -> None:
+        """Takes note of how the last candidate did. `error` is the kind of exception that it raised, if any."""
+        if error not in self._failure or not self._failure:
+            self._slip = f"That does not work. {failure}"
+        elif assertion and assertion not in self._failure and assertion not in self._examples:
+            self._examples = [*self._examples, assertion][:MOST_EXAMPLES]
+
+    async def next(self) -> str:
+        """The file's new text. Raises Discarded."""
+        target, (messages, style) = self._target, self._messages()
+        opening = "" if style == "explained" else prompts.opening(self._project, target)
+        temperature = LATER_TEMPERATURE if self.count else FIRST_TEMPERATURE
+        self.count += 1
+        reply = await self._asker.ask(
+            messages, temperature, self._room(), lambda code: bool(splice.as_a_whole(target, code)), opening
+        )
+        self._last, self._slip, self._repeats = [*messages, Reply(reply)], "", False
+        try:
+            text = candidates.from_reply(target, reply, "\n".join([self._failure, *self._examples]))
+            if (meaning := comments.meaning(self.place.file, text)) in self._seen:
+                raise Repeated("That was tried before.")
+        except Discarded as fault:
+            self._repeats = isinstance(fault, Repeated)
+            self._slip = "" if self._repeats and self._failure else str(fault)
+            raise
+        self._seen.add(meaning)
+        return text
+
+    def _messages(self) -> tuple[list[Message], Style]:
+        project, place, target = self._project, self.place, self._target
+        if self._slip and len(self._last) == 2:
+            return [*self._last, UserMessage(f"{self._slip}\n\n{prompts.request(project, target, 'plain')}")], "plain"
+        style: Style = next(self._styles, STYLES[0])
+        while style == "plain" and self._repeats and self._failure:  # asked the same way, it would repeat again
+            style = next(self._styles)
+        code = prompts.code(project, place, repairing=target.repairing, without_body=style == "afresh")
+        # After the code, where a model that reads from left to right takes most notice of it
+        failure = (self._failure + self._hint, prompts.examples(self._examples))
+        parts = (target.task, code, *failure, prompts.request(project, target, style))
+        return [UserMessage("\n\n".join(filter(None, parts)))], style
+
+    def _room(self) -> int:
+        place, target = self.place, self._target
+        own = self._project.rows(place.file)[place.first - 1 : place.last]
+        is_written = target.repairing and len(own) - len(splice.docstring(own)) > 2
+        shown = sizes.tokens(target.source if target.shown_whole else "\n".join(own))
+        return shown * 3 // 2 + (CORRECTION if is_written else NEW_CODE)

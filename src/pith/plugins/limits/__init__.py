@@ -1,0 +1,28 @@
+"""Stops a turn at its step limit, and says when an answer was cut short."""
+
+from __future__ import annotations
+
+from pith import CodingAgent, Plugin, Reply, Request
+from pith.events import Notice
+
+PLUGIN = Plugin(
+    "limits",
+    "Stops a turn at `max_steps`, and warns of an answer that was cut short.",
+    stage="start",
+    enforces=["max_steps"],
+)
+
+
+def setup(agent: CodingAgent) -> None:
+    @agent.on("before_request")
+    def count_steps(request: Request) -> None:
+        if (limit := agent.settings.max_steps) and agent.turn.steps >= limit:
+            agent.stop(
+                "stopped", f"Stopped at the limit of {limit} steps. Go on with --continue, or raise --max-steps."
+            )
+
+    @agent.on("after_reply")
+    def warn_of_a_cut_answer(reply: Reply) -> None:
+        if reply.stop in ("length", "refusal") and not reply.calls:
+            why = "its token limit" if reply.stop == "length" else "the provider's content filter"
+            agent.emit(Notice("limits", f"The reply was cut short by {why}.", "warning"))

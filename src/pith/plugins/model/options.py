@@ -1,0 +1,13 @@
+"""Puts the user's choices of reasoning and sampling on each request."""
+
+from __future__ import annotations
+
+from pith import CodingAgent, Plugin, Request
+
+PLUGIN = Plugin("options", "Sends `think`, `max_output` and `sampling` with each request.", stage="model")
+
+
+def setup(agent: CodingAgent) -> None:
+    @agent.on("before_request")
+    def choose(request: Request) -> Request:
+        return agent.settings.applied_to(request)

@@ -1,0 +1,81 @@
+"""The outline tool, and the outline that begins a read of a file too big to show."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import threading
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pith import Call, CodingAgent, Effects, Plugin, Result, ToolError
+from pith.host.files.text import LARGEST_FILE, NotText, read_text
+
+_MORE_TO_READ = re.compile(r"\n\[Lines 1-\d+ of (\d+)\. To go on, read with offset=\d+\.\]")
+LEAST_BUDGET = 100
+CHARACTERS_PER_TOKEN = 4
+
+
+PLUGIN = Plugin(
+    "outline",
+    "The `outline` tool, and an outline at the start of a file too long to show.",
+    stage="context",
+    after=["search"],
+)
+
+
+def setup(agent: CodingAgent) -> None:
+    workspace = agent.workspace
+
+    def of_file(path: Path, budget: int) -> str:
+        from pith.host.code import definitions
+        from pith.plugins.outline import maps
+
+        found = definitions.find(str(path), agent.filter(read_text(path, LARGEST_FILE)))
+        return maps.of_file(found, budget) if found else ""
+
+    @agent.tool(effects=lambda path, budget: Effects(read_only=True, reads=(workspace.resolve(path),)))
+    async def outline(path: str = ".", budget: int = 1500) -> str:
+        """List a file's definitions or headings with their lines, or map a folder, its most used definitions first.
+
+        Args:
+            budget: most tokens to show
+        """
+        from pith.plugins.outline import maps
+
+        target, stop = workspace.resolve(path), threading.Event()
+        name = workspace.show(target)
+        budget = min(max(budget, LEAST_BUDGET), agent.output_limit // CHARACTERS_PER_TOKEN)
+        try:
+            if target.is_dir():
+                return await asyncio.to_thread(maps.of_folder, workspace, target, agent.filter, budget, stop)
+            if workspace.hidden(target):
+                raise NotText("is not to be read")
+            return await asyncio.to_thread(of_file, target, budget) or f"No definitions were found in {name}. Read it."
+        except OSError as error:
+            raise ToolError(f"Cannot outline {name}: {error.strerror}.") from None
+        except NotText as error:
+            raise ToolError(f"{name} {error}.") from None
+        finally:
+            stop.set()
+
+    @agent.on("after_tool")
+    async def begin_a_big_read_with_its_outline(result: Result, call: Call) -> Result | None:
+        if call.name != "read" or result.status != "ok" or not (more := _MORE_TO_READ.search(result.text)):
+            return None
+        rows, rest = result.text[: more.start()].split("\n"), result.text[more.end() :]
+        if len(rows) == call.arguments.get("limit") or not rows[0].startswith("1\t"):  # just these were wanted
+            return None
+        try:
+            budget = min(agent.output_limit // 3 // CHARACTERS_PER_TOKEN, 1500)
+            found = await asyncio.to_thread(of_file, workspace.resolve(call.arguments["path"]), budget)
+        except (OSError, NotText):
+            return None
+        if not found:
+            return None
+        head = f"[Too long to show at once. Its outline, with lines to give as offset:]\n{found}\n[It begins:]"
+        room = agent.output_limit - len(head) - len(rest) - 100
+        rows = [row for row in rows if (room := room - len(row) - 1) >= 0]
+        footer = f"[Lines 1-{len(rows)} of {more[1]}. To go on, read with offset={len(rows) + 1}.]"
+        return replace(result, text="\n".join([head, *rows, footer]) + rest) if rows else None

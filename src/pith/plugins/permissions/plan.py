@@ -1,0 +1,85 @@
+"""Plan mode: the model explores and presents a plan, and once the user approves, carries it out."""
+
+from __future__ import annotations
+
+from pith import CodingAgent, ModelError, Outcome, Plugin, Question, UserMessage
+from pith.events import Notice, State
+from pith.host.showing import visible
+from pith.plugins.permissions import modes
+
+ENTERED = (
+    "Plan mode: change nothing. Read and search as much as you need, then answer with a plan: "
+    "the steps in order, the files that each changes, and how to check the result."
+)
+LEFT = "Plan mode is over: you may change files and run commands again."
+APPROVED = "The user approved your plan, and plan mode is over. Carry it out now, step by step."
+CHOICES: dict[str, modes.Mode] = {
+    "yes, and ask before each change": "ask",
+    "yes, and edit files unasked": "edits",
+    "yes, and do anything inside the sandbox unasked": "yes",
+}
+KEEP_PLANNING = "no, stay in plan mode"
+LONGEST_KEPT_PLAN = 6000
+
+
+PLUGIN = Plugin(
+    "plan", "Plan mode: the model explores and proposes, and acts once you approve.", stage="guards", after=["consent"]
+)
+
+
+def setup(agent: CodingAgent) -> None:
+    told: bool | None = None  # does the model believe that it is in plan mode?
+
+    @agent.on("turn_start")
+    def look_back(_: object) -> None:
+        nonlocal told
+        told = None  # the session may have been resumed, or rewound
+
+    @agent.on("before_request")
+    def keep_the_model_informed(_: object) -> None:
+        nonlocal told
+        if told is None:
+            told = [False, *agent.records("plan.told", bool)][-1]
+        if (planning := modes.current(agent) == "plan") != told:
+            reading = "You can only read and search: change nothing."
+            agent.note((reading if agent.parent else ENTERED) if planning else LEFT)
+            agent.record("plan.told", told := planning)
+
+    if agent.parent:
+        return
+
+    @agent.on("before_stop")
+    async def present(outcome: Outcome) -> str | None:
+        nonlocal told
+        if agent.settings.mode != "plan" or outcome.status != "done" or not outcome.answer.strip():
+            return None
+        answer = await agent.ask(Question("Carry out this plan?", (*CHOICES, KEEP_PLANNING), visible(outcome.answer)))
+        if not answer or not (mode := "ask" if answer.option == "yes" else CHOICES.get(answer.option)):
+            return (
+                f"Not approved yet. Revise the plan. The user says: {answer.text}" if answer and answer.text else None
+            )
+        if name := agent.settings.plan_model:
+            try:
+                agent.use_model(name)
+            except ModelError as error:
+                agent.stop("error", f"The plan was not carried out, since plan_model cannot be used. {error}")
+                return None
+            agent.emit(State("model", agent.model.info.name))
+            agent.emit(Notice("plan", f"{agent.model.info.name} carries out the plan."))
+        modes.switch(agent, mode)
+        agent.record("plan.approved", outcome.answer)
+        agent.record("plan.told", told := False)
+        return APPROVED
+
+    @agent.on("before_compact")
+    def keep_the_plan() -> str | None:
+        if agent.settings.mode == "plan":
+            return ENTERED
+        plans = agent.records("plan.approved", str)
+        return f"The plan that the user last approved:\n{plans[-1][:LONGEST_KEPT_PLAN]}" if plans else None
+
+    @agent.command("/plan")
+    def plan(task: str) -> str | UserMessage:
+        """Explore and plan before anything is changed. A task may follow."""
+        modes.switch(agent, "plan")
+        return UserMessage(task) if task else f"Mode plan: {modes.ABOUT['plan']}. /mode ask leaves it."

@@ -1,0 +1,3 @@
+"""Notices replies that make no progress."""
+
+PLUGINS = ["loop_stop", "quality"]

@@ -1,0 +1,224 @@
+"""Landlock: the kernel's own sandbox, which needs nothing installed.
+
+Its rules only grant, and a right on a folder holds for all that is in it. So a folder is hidden by granting
+reading on each of its neighbours, and nothing inside a writable folder can be made read-only.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+import time
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from pith.host import installing
+from pith.host.boundary import Access, Areas
+from pith.plugins.sandbox.backends.bubblewrap import graphics_cards
+
+T = TypeVar("T")
+Identity = tuple[int, int]
+Basis = list[tuple[str, Access, Identity | None]]
+OLDEST_USABLE = 2  # before it, no file could be moved from one folder to another
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_WRITE_FILE, _READ_FILE, _MOVE, _TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
+_MAKE_DEVICES = 1 << 6 | 1 << 11
+_CHANGE_FOLDER = 0b11_1111_1111_0000  # remove, make and move entries
+_SCOPE_SOCKETS_AND_SIGNALS = 0b11
+_NO_NEW_PRIVILEGES, _SET_SECCOMP = 38, 22
+_KEPT_BY_ROOT = 0b100_1111_1011  # the same capabilities as under bubblewrap
+_SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/tty")
+_DEVICES = ("/dev/ptmx", "/dev/pts", "/dev/shm")
+_SOCKET_CALLS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv64": (0xC00000F3, 198)}
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+@cache
+def version() -> int:
+    """Zero, where there is no Landlock."""
+    try:
+        return _checked(_libc.syscall, _CREATE_RULESET, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def fenced(start: Callable[[], T], *, mounts: bool) -> T:
+    """Start a program that can signal other commands, but not pith or the user's own programs."""
+    return _fenced_thread(mounts).submit(start).result() if version() >= 6 else start()
+
+
+@cache
+def _fenced_thread(mounts: bool) -> ThreadPoolExecutor:
+    """Landlock binds one thread and its children. All commands descend from this one, and so share its fence."""
+
+    def fence() -> None:
+        # A fence with any rule on files forbids mounts. One with none forbids moving files, once a child adds rules.
+        ruleset = _ruleset(0 if mounts else _MOVE, _SCOPE_SOCKETS_AND_SIGNALS)
+        if not mounts:
+            _grant(ruleset, "/", _MOVE)
+        _restrict(ruleset)
+        os.close(ruleset)
+
+    return ThreadPoolExecutor(1, "pith-fence", fence)
+
+
+class Rules:
+    """Turns areas into rules. That takes a walk around each secret, so rules are kept until a folder changes."""
+
+    def __init__(self) -> None:
+        # Known by inode, so that a new name changes nothing.
+        self._hidden: set[Identity] = set()
+        self._on_the_way: set[Identity] = set()
+        self._kept: dict[bool, _Ruleset] = {}
+
+    def confinement(self, areas: Areas, *, network: bool, read_only: bool) -> Callable[[], None]:
+        """A function for a child to call before exec."""
+        basis = [(str(path), access, _identity(str(path))) for path, access in areas.items()]
+        ruleset = self._kept.get(read_only)
+        if not ruleset or not ruleset.holds_for(basis):
+            ruleset = self._kept[read_only] = self._build(basis, read_only)
+        no_sockets = None if network else _socket_filter(local_too=read_only)
+
+        def confine() -> None:
+            _restrict(ruleset.descriptor)
+            if no_sockets:
+                _checked(_libc.prctl, _SET_SECCOMP, 2, no_sockets.program, 0, 0)
+            if os.geteuid() == 0:
+                _drop_capabilities()
+
+        return confine
+
+    def _build(self, basis: Basis, read_only: bool) -> _Ruleset:
+        write = _WRITE_FILE | _CHANGE_FOLDER | (_TRUNCATE if version() >= 3 else 0)
+        ruleset = _Ruleset(write | _READ_FILE, basis)
+        write &= ~_MAKE_DEVICES
+        for path, access, identity in basis:
+            if access is Access.HIDDEN and identity:
+                self._hidden.add(identity)
+                self._on_the_way.update(filter(None, (_identity(str(above)) for above in Path(path).parents)))
+        self._grant_around(ruleset, "/", _READ_FILE)
+        for path, access, _ in basis:
+            if access is Access.WRITE:
+                _grant(ruleset.descriptor, path, write & ~_MOVE)  # or a secret could be moved to where it can be read
+            if access is not Access.HIDDEN:
+                self._grant_around(ruleset, path, _READ_FILE | (_MOVE if access is Access.WRITE else 0))
+        for path in _SINKS if read_only else (*_SINKS, *_DEVICES, *graphics_cards()):
+            _grant(ruleset.descriptor, path, write)
+        return ruleset
+
+    def _grant_around(self, ruleset: _Ruleset, path: str, rights: int) -> None:
+        if not (identity := _identity(path)) or identity in self._hidden:
+            return
+        if identity not in self._on_the_way:
+            _grant(ruleset.descriptor, path, rights)
+            return
+        ruleset.walked[path] = _changed_at(path)
+        with suppress(OSError):
+            for name in os.listdir(path):
+                self._grant_around(ruleset, os.path.join(path, name), rights)
+
+
+class _Ruleset:
+    def __init__(self, rights: int, basis: Basis) -> None:
+        self.descriptor = _ruleset(rights)
+        self.walked: dict[str, int] = {}  # folders, each with the time of its last change
+        self._basis, self._made_at = basis, time.time_ns()
+        weakref.finalize(self, os.close, self.descriptor)
+
+    def holds_for(self, basis: Basis) -> bool:
+        """The clock of a file system is coarse, so a folder that had only just changed may have done so again."""
+        settled = self._made_at - 20_000_000
+        return basis == self._basis and all(_changed_at(path) == then < settled for path, then in self.walked.items())
+
+
+def _identity(path: str) -> Identity | None:
+    """None for a link, since rules go by what it leads to."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return None if stat.S_ISLNK(found.st_mode) else (found.st_dev, found.st_ino)
+
+
+def _changed_at(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns
+    except OSError:
+        return 0
+
+
+def _grant(ruleset: int, path: str, rights: int) -> None:
+    with suppress(OSError):  # what is missing, or takes no rule, stays closed
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        try:
+            if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+                rights &= _READ_FILE | _WRITE_FILE | _TRUNCATE
+            _checked(_libc.syscall, _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
+        finally:
+            os.close(descriptor)
+
+
+def _ruleset(file_rights: int, scopes: int = 0) -> int:
+    attributes = struct.pack("=QQQ", file_rights, 0, scopes)
+    return _checked(_libc.syscall, _CREATE_RULESET, attributes, len(attributes), 0)
+
+
+def _restrict(ruleset: int) -> None:
+    _checked(_libc.prctl, _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    _checked(_libc.syscall, _RESTRICT_SELF, ruleset, 0)
+
+
+def _drop_capabilities() -> None:
+    header, sets = ctypes.create_string_buffer(struct.pack("=Ii", 0x20080522, 0)), ctypes.create_string_buffer(24)
+    _checked(_libc.capget, header, sets)
+    kept = struct.unpack_from("=I", sets.raw)[0] & _KEPT_BY_ROOT
+    _checked(_libc.capset, header, struct.pack("=6I", kept, kept, 0, 0, 0, 0))
+
+
+class _Filter:
+    def __init__(self, steps: list[tuple[int, int, int, int]]) -> None:
+        self._code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+        self.program = struct.pack("@HP", len(steps), ctypes.addressof(self._code))
+
+
+@cache
+def _socket_filter(*, local_too: bool) -> _Filter:
+    """A seccomp filter that refuses to make sockets. Landlock's own network rules would leave UDP open."""
+    if os.uname().machine not in _SOCKET_CALLS:
+        cure = f"Run `{installing.package('bubblewrap')}`"
+        raise OSError(errno.ENOSYS, f"Landlock cannot take the network away on this processor. {cure}")
+    architecture, socket = _SOCKET_CALLS[os.uname().machine]
+    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    allow, refuse = 0x7FFF0000, 0x00050000 | errno.ENETUNREACH
+    io_uring_setup, other_call_table, unix_family = 425, 0x40000000, 1
+    # Each step: what to do, the steps to skip if true and if false, and a value.
+    return _Filter(
+        [
+            (load, 0, 0, 4),
+            (if_equal, 0, 7, architecture),
+            (load, 0, 0, 0),
+            (if_at_least, 5, 0, other_call_table),
+            (if_equal, 4, 0, io_uring_setup),
+            (if_equal, 0, 2, socket),
+            (load, 0, 0, 16),
+            (if_equal, int(local_too), 1, unix_family),
+            (give, 0, 0, allow),
+            (give, 0, 0, refuse),
+        ]
+    )
+
+
+def _checked(function: Callable[..., int], *arguments: object) -> int:
+    result = function(*(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result

@@ -1,0 +1,107 @@
+"""Reports a change to git's hooks and settings, or to pith's, that the sandbox could not prevent.
+
+Landlock cannot make part of a writable folder read-only, and no mount can protect a path that does not exist yet.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from pith import Action, CodingAgent
+from pith.events import Notice
+from pith.host.boundary import OWN_SETTINGS
+from pith.host.files.text import NotText, read_bytes
+from pith.host.words import some
+
+MOST_FILES = 2000
+# All that `git init` writes.
+_NEW_REPOSITORY = (
+    rb"\[core\]\n(\t(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode) = \w+\n)*"
+)
+
+
+def watch(agent: CodingAgent, back_end: str) -> None:
+    workspace = agent.workspace
+    known: dict[str, object] | None = None
+    due = False
+
+    def look() -> dict[str, object]:
+        places = workspace.boundary.protected()
+        if back_end == "landlock":
+            for exposed in workspace.boundary.exposed():
+                places += [exposed / name for name in OWN_SETTINGS] if exposed in workspace.folders else [exposed]
+        return {file: _state(file) for place in places for file in islice(_files(str(place)), MOST_FILES)}
+
+    @agent.on("turn_start")
+    def take_stock(_: object) -> None:
+        nonlocal known
+        if known is None or not workspace.shell.busy():  # with nothing running, a change is the user's own
+            known = look()
+
+    @agent.on("checkpoint")
+    def expect_a_command(action: Action) -> None:
+        nonlocal known, due
+        if action.effects.command and action.effects.command == workspace.shell.let_out:
+            compare()
+            known = None
+        due |= bool(action.effects.command) and not action.effects.read_only
+
+    @agent.on("after_tool")
+    def after_a_command(*_: object) -> None:
+        nonlocal due
+        if due or known is None:
+            due = False
+            compare()
+
+    @agent.on("turn_end")
+    def compare(*_: object) -> None:
+        nonlocal known
+        before, known = known, look()
+        if before is None:
+            return
+        changed = sorted(file for file in {*before, *known} if before.get(file) != known.get(file))
+        if changed := [file for file in changed if file in before or not _is_new_repository(known[file])]:
+            _report(agent, changed)
+
+
+def _report(agent: CodingAgent, changed: list[str]) -> None:
+    names = some([agent.workspace.relative(Path(file)) for file in changed], 8)
+    text = f"{names} changed while commands ran. Check it: what it names would run outside the sandbox."
+    agent.emit(Notice("sandbox", text, "warning"))
+    agent.note(f"{names} changed. Commands must leave hooks and settings alone. The user has been told.")
+    agent.record("sandbox.tampered", changed)
+    stores = tuple(f"{agent.workspace.folders.state / name}/" for name in ("trust", "consent"))
+    for file in changed:
+        if file.startswith(stores):  # only the user gives trust and consent, and can give them again
+            with suppress(OSError):
+                os.unlink(file)
+
+
+def _files(path: str, top: bool = True) -> Iterator[str]:
+    if os.path.islink(path) or os.path.isfile(path):
+        if not path.endswith(".sample"):
+            yield path
+        if not top:
+            return
+    with suppress(OSError):
+        for name in sorted(os.listdir(path)):
+            if name != "__pycache__":
+                yield from _files(os.path.join(path, name), top=False)
+
+
+def _state(file: str) -> object:
+    try:
+        found = os.stat(file)
+        content = read_bytes(Path(file)) if found.st_size < 100_000 else (found.st_size, found.st_ctime_ns)
+        return content, found.st_mode & 0o111
+    except (OSError, NotText):
+        return os.path.realpath(file), 0
+
+
+def _is_new_repository(state: object) -> bool:
+    return isinstance(state, tuple) and isinstance(state[0], bytes) and bool(re.fullmatch(_NEW_REPOSITORY, state[0]))

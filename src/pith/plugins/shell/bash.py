@@ -1,0 +1,81 @@
+"""The bash tool."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pith import Call, CodingAgent, Effects, Interrupted, Output, Plugin, Result, ToolError
+from pith.core.tools import running_call
+from pith.events import CallOutput, Event, State
+from pith.host.shell.spill import Capture
+
+_MOVES_THE_SHELL = re.compile(r"\b(cd|pushd|popd|export|unset)\b")
+
+
+PLUGIN = Plugin("bash", "The `bash` tool.", stage="tools", after=["files"])
+
+
+def setup(agent: CodingAgent) -> None:
+    shell = agent.workspace.shell
+    agent.on("session_end")(shell.close)
+
+    def restore_cwd(otherwise: Path) -> None:
+        places = [agent.workspace.root / place for place in agent.records("bash.cwd", str)[-1:]]
+        shell.cwd = next(filter(Path.is_dir, places), otherwise)
+
+    def follow_a_branch(event: Event) -> None:
+        if isinstance(event, State) and event.key == "branch":
+            restore_cwd(agent.workspace.root)
+
+    agent.on("session_start")(lambda: restore_cwd(shell.cwd))
+    agent.listen(follow_a_branch)
+
+    @agent.on("rewrite_call")
+    def add_directory(call: Call) -> Call:
+        return replace(call, directory=agent.workspace.directory)
+
+    @agent.on("after_tool")
+    def state_directory(result: Result, call: Call) -> Result | None:
+        """A result names its file from the root, and the model must not take that for the path to send."""
+        if not call.directory or "path" not in call.arguments:
+            return None
+        return replace(result, text=f"{result.text}\n[You are in {call.directory}/, and paths in calls start there.]")
+
+    def effects(command: str, **_: object) -> Effects:
+        if not command.strip() or "\0" in command:
+            raise ToolError("Not run: the command is empty, or holds a NUL character.")
+        return Effects(shell.reads_only(command), command=command, alone=bool(_MOVES_THE_SHELL.search(command)))
+
+    @agent.tool(effects=effects)
+    async def bash(command: str, timeout: float | None = None, background: bool = False) -> Output:
+        """Run a shell command, with no input. The directory and exported variables carry over.
+
+        Args:
+            timeout: seconds
+            background: for servers and other programs that keep running
+        """
+        if background:
+            raise ToolError("Not run: background jobs are switched off. End the command with `> log 2>&1 &` instead.")
+        call_id, began_in = running_call.get().id, shell.cwd
+        seconds = timeout if timeout and timeout > 0 else agent.settings.command_timeout
+        capture = Capture(
+            agent.filter,
+            agent.workspace.folders.spill,
+            agent.output_limit - 300,
+            lambda text: agent.emit(CallOutput(call_id, text)),
+        )
+        try:
+            code = await shell.run(command, capture.add, seconds, read_only=shell.reads_only(command))
+        except asyncio.CancelledError:
+            raise Interrupted(f"{capture.finish()}\n[Interrupted by the user; it did not finish.]".lstrip()) from None
+        ending = f"exit code {code}"
+        if code is None:
+            ending = f"Stopped after {seconds:g} s. If it needs longer, give a larger timeout."
+        if shell.cwd != began_in:
+            agent.record("bash.cwd", agent.workspace.relative(shell.cwd))
+            ending += f"; the directory is now {shell.cwd}, and relative paths in all tools start there"
+        return Output(f"{capture.finish() or '(no output)'}\n[{ending}]", failed=code != 0)

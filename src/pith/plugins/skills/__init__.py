@@ -1,0 +1,3 @@
+"""Skills and commands that are written in Markdown."""
+
+PLUGINS = ["skills", "commands"]

@@ -1,0 +1,93 @@
+"""A worker's own worktree, and how its changes come back: whole, or not at all."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from pith import Action, CodingAgent, Effects, Output
+from pith.core.tools import running_call
+from pith.host import git, midcall
+from pith.host.files import atomic
+from pith.host.git import worktrees
+from pith.host.words import some
+
+T = TypeVar("T")
+
+MOST_NAMED = 20  # files, in a report
+
+
+class Fork:
+    def __init__(self, parent: CodingAgent) -> None:
+        self._parent = parent
+        self.tree = worktrees.locate(parent.workspace.folders, parent.workspace.root, f"worker@{os.urandom(3).hex()}")
+        self._base = ""
+
+    async def make(self) -> None:
+        try:
+            self._base = await _to_its_end(lambda: worktrees.fork(self.tree))
+        except BaseException:
+            with suppress(git.GitError):
+                self.tree.remove()
+            raise
+
+    async def hand_back(self) -> Output:
+        """Apply the worker's changes to the parent's files, if its guards agree and nothing conflicts."""
+        tree, parent = self.tree, self._parent
+        try:
+            patch = await _to_its_end(lambda: worktrees.merged(tree, self._base, tree.stage()))
+            paths = tuple(tree.checkout / name for name in patch.names)
+            if paths:
+                # Allowed, since each change had its consent when the worker made it.
+                action = Action(running_call.get(), parent.tools["agent"], Effects(writes=paths), allowed=True)
+                if refusal := await midcall.clear(parent, action):
+                    parent.turn.denied |= refusal.wants_consent
+                    return Output(self.set_aside(refusal.reason), failed=True)
+                worktrees.apply(tree, patch)  # with no await, so that an interrupt cannot fall inside it
+        except worktrees.Conflict as conflict:
+            why = f"They conflict with changes made since it began:\n{str(conflict)[:1000]}"
+            return Output(self.set_aside(why), failed=True)
+        except git.GitError as error:
+            return Output(self.set_aside(str(error)), failed=True)
+        changed = [parent.workspace.relative(path) for path in paths]
+        parent.turn.changed.update(changed)
+        text = f"Its changes were applied: {some(changed, MOST_NAMED)}." if changed else "It changed no files."
+        return Output(text + self._tidy(), diff=patch.data.decode(errors="replace"))
+
+    def set_aside(self, why: str) -> str:
+        """Keep the worker's changes, and say where they are."""
+        tree = self.tree
+        try:
+            patch = worktrees.patch_between(tree.checkout, self._base, tree.stage())
+            if not patch.names:
+                return "It changed no files." + self._tidy()
+            atomic.write(saved := tree.path.with_suffix(".patch"), patch.data, 0o600)
+        except (git.GitError, OSError) as error:
+            return f"None of its changes were applied: {error}\nIts files are kept in {tree.path}."
+        where = f"Its changes to {some(patch.names, MOST_NAMED)} are kept as the patch {saved}, and in {tree.path}."
+        return f"None of its changes were applied. {why}\n{where}"
+
+    def _tidy(self) -> str:
+        """Remove the worktree, unless it holds files that no patch can carry."""
+        try:
+            if left := self.tree.uncarried():
+                return (
+                    f" Ignored files and inner repositories ({some(left, MOST_NAMED)}) were left in {self.tree.path}."
+                )
+            self.tree.remove()
+        except git.GitError as error:
+            return f" Its worktree {self.tree.path} could not be removed: {error}"
+        return ""
+
+
+async def _to_its_end(work: Callable[[], T]) -> T:
+    """Run git in a thread. An interrupt waits for it, or it would go on behind the clean-up."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise

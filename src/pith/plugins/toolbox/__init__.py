@@ -1,0 +1,3 @@
+"""Which tools the model has, and how much of a result it sees."""
+
+PLUGINS = ["toolset", "truncate", "gateway"]

@@ -1,0 +1,3 @@
+"""Runs the project's tests, and reports what was checked."""
+
+PLUGINS = ["report", "attempts"]

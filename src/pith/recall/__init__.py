@@ -1,1 +1,0 @@
-"""What the model keeps in mind, and how it finds the rest."""

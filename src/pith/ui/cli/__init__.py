@@ -1,0 +1,121 @@
+"""The command line: reads the flags, and hands over to a front end."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+from pith import __version__
+from pith.host import own_python
+
+# `pith NAME ...` runs `main(arguments)` of the module.
+SUBCOMMANDS = {
+    "undo": ("ui.cli.undo", "take back the last turn's changes to files"),
+    "redo": ("ui.cli.redo", "make them again"),
+    "sessions": ("ui.cli.sessions", "list, show or remove sessions"),
+    "doctor": ("ui.cli.doctor", "check the set-up, and name the cure for each fault"),
+    "local": ("ui.cli.local", "manage the model that pith runs on this machine"),
+    "eval": ("evals.command", "measure how well a model does"),
+    "acp": ("ui.acp", "serve an editor over the Agent Client Protocol"),
+    "completion": ("ui.cli.completion", "print a completion script for bash, zsh or fish"),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        sys.path[:] = own_python.safe_path()
+    except FileNotFoundError:
+        print("pith: The current folder has been deleted. Go to one that exists.", file=sys.stderr)
+        return 1
+    try:
+        if argv and argv[0] in SUBCOMMANDS:
+            return int(import_module(f"pith.{SUBCOMMANDS[argv[0]][0]}").main(argv[1:]))
+        flags = parser().parse_intermixed_args(argv)
+        return int(import_module("pith.ui.cli.oneshot" if flags.print else "pith.ui.terminal").main(flags))
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # such as `pith ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        from pith.ui.cli.exits import explain
+
+        return explain(error)
+
+
+def parser() -> argparse.ArgumentParser:
+    commands = "".join(f"  pith {name:<12}{about}\n" for name, (_, about) in SUBCOMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="pith",
+        usage="pith [options] [TASK]\n       pith -p TASK [options]",
+        description="A coding agent: say what you want, and a model reads, edits and runs code until it is done.",
+        epilog=f"other commands:\n{commands}\n"
+        "exit codes: 0 done, 1 error, 2 usage, 3 stopped, 4 refused, 130 interrupted",
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=26),
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("task", nargs="*", metavar="TASK", help="what to do")
+    add("-p", "--print", action="store_true", help="do one task and never prompt; piped input is added to it")
+    add(
+        "--output",
+        choices=("text", "json", "stream-json"),
+        default="text",
+        metavar="FORM",
+        help="with -p: text, json or stream-json",
+    )
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="any setting")
+    add("--version", action="version", version=f"pith {__version__}")
+    add_model_flags(parser)
+
+    add = parser.add_argument_group("consent").add_argument
+    add("-y", "--yes", action="store_true", help="consent to every change")
+    add("--plan", action="store_true", help="read only; beats --yes")
+    add("--trust", action="store_true", help="use this project's own settings and code")
+    add("--no-sandbox", dest="sandbox", action="store_const", const="off", help="run commands unconfined")
+    add("--add-dir", dest="add_dirs", action="append", metavar="DIR", help="also work in this folder")
+
+    add = parser.add_argument_group("sessions and limits").add_argument
+    add("-c", "--continue", dest="latest", action="store_true", help="go on with the latest session in this folder")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a chosen session")
+    add("--max-steps", metavar="N", help="stop after N model replies")
+    add("--max-cost", metavar="USD", help="stop at this cost")
+    add("--verify", metavar="CMD", help="done means that CMD exits 0")
+    add("--attempts", metavar="N", help="fresh attempts from the same start, until --verify passes")
+    add("--worktree", metavar="NAME", help="work in a git worktree, and commit on pith/NAME")
+    return parser
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("-m", "--model", metavar="NAME", help="which model")
+    add("--base-url", metavar="URL", help="the server's address")
+    add("--api", metavar="NAME", help="chat, responses, anthropic, ollama or litellm")
+    add("--profile", metavar="NAME", help="auto, small or large")
+    add("--context-window", metavar="N", help="tokens that the model can hold")
+    add("--think", metavar="EFFORT", help="off, low, medium, high, or a budget in tokens")
+
+
+def settings_from(flags: argparse.Namespace) -> dict[str, Any]:
+    """A flag that has a setting's name sets it."""
+    from pith.agent import config
+    from pith.agent.settings import Settings
+
+    given = vars(flags)
+    layers = [config.parse_assignment(text) for text in given.get("set", [])]
+    for key in Settings.__struct_fields__:
+        if given.get(key) is not None:
+            layers.append(config.checked({key: given[key]}, f"--{key.replace('_', '-')}"))
+    if given.get("plan") or given.get("yes"):
+        layers.append({"mode": "plan" if given.get("plan") else "yes"})
+    return config.merge(*layers)
+
+
+def agent_options(flags: argparse.Namespace) -> dict[str, Any]:
+    """Arguments for `create_agent`."""
+    resume = flags.resume or ("latest" if flags.latest or flags.resume == "" else None)
+    return settings_from(flags) | {"trust": flags.trust, "resume": resume}

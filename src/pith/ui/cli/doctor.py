@@ -1,0 +1,191 @@
+"""`pith doctor`: checks each thing that a task needs, and names the cure for each fault."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import shutil
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+from pith.agent import config, loader
+from pith.agent.coding_agent import CodingAgent
+from pith.agent.create import create_agent
+from pith.agent.factory import AgentFactory
+from pith.agent.settings import Settings
+from pith.agent.trust import decide as decide_trust
+from pith.core.events import CallFinished, Event, Notice, Outcome
+from pith.core.hooks import Refusal
+from pith.core.journal import Journal
+from pith.core.messages import Json
+from pith.core.model import ModelError, ModelInfo
+from pith.core.tools import Action
+from pith.host import installing
+from pith.host.folders import Folders, private_folder
+from pith.host.settings import SettingsError
+from pith.host.workspace import Workspace
+from pith.models import effort
+from pith.models.probe import LEAST_USEFUL_WINDOW, LOCAL_WINDOW
+from pith.models.summary import summary
+from pith.plugins.sandbox import backends as sandbox
+from pith.ui.cli import add_model_flags, settings_from
+from pith.ui.lines import visible
+
+# What shapes a request or reads a reply. Nothing else is on, so that no hook or server of the user's is run.
+_FOR_THE_CALL = (
+    *("prompt", "secrets", "limits", "options", "sampling", "retry", "thinking_budget", "text_protocol", "repair"),
+    *("arguments", "files", "bash", "finding", "boundary", "truncate", "gateway"),
+)
+_TASK = "Use the read tool on the file note.txt, and tell me what it says."
+_LARGER_WINDOW = {
+    "llama.cpp": f"Start llama-server with -c {LOCAL_WINDOW}, or take a model that has such a window.",
+    "ollama": f"Give --context-window {LOCAL_WINDOW} and no --api, or take a model that has such a window.",
+    "lmstudio": f"Load the model with a context length of {LOCAL_WINDOW}.",
+    "vllm": f"Start vLLM with --max-model-len {LOCAL_WINDOW}.",
+}
+
+
+class Report:
+    def __init__(self) -> None:
+        self.failed = False
+
+    def __call__(self, grade: Literal["ok", "warn", "FAIL"], subject: str, text: str) -> None:
+        self.failed |= grade == "FAIL"
+        print(visible(f"{grade:<5}{subject:<11}{text}"), flush=True)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="pith doctor", description="Check the set-up. It downloads nothing.")
+    add_model_flags(parser)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="any setting")
+    parser.add_argument("--trust", action="store_true", help="use this project's own settings")
+    flags = parser.parse_args(arguments)
+    report, folders = Report(), Folders.find()
+    options = settings_from(flags)
+    try:
+        trusted = flags.trust or decide_trust(Path.cwd().resolve(), folders, None, None)
+        given = config.gather(options, Path.cwd(), folders.config, trusted).given
+        settings = config.resolve(given)
+        _check_model(report, options, given, trusted, folders)
+    except SettingsError as error:
+        report("FAIL", "settings", str(error))
+        settings = Settings()
+    _check_machine(report, settings, folders)
+    return int(report.failed)
+
+
+def _check_model(report: Report, options: Json, given: Json, trust: bool, folders: Folders) -> None:
+    events: list[Event] = []
+    features = options.get("features", {}) | {one.name: False for one in loader.builtin() if one.name != "plugins"}
+    quiet: dict[str, Any] = {"features": features, "mode": "ask", "fallback": []}
+    try:
+        found: CodingAgent | ModelError = create_agent(trust=trust, on_event=events.append, **options | quiet)
+    except ModelError as error:
+        found = error
+    file = folders.config / "config.toml"
+    report("ok", "settings", f"{file} is valid." if file.exists() else f"Defaults, as there is no {file}.")
+    for notice in events:
+        if isinstance(notice, Notice) and notice.level != "info":
+            report("warn", notice.source, notice.text)
+    if isinstance(found, ModelError):
+        report("FAIL", "server", str(found))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "note.txt").write_text("The kettle is on.\n")
+        asyncio.run(_check_call(report, found, _trial_agent(found, given, Path(folder).resolve())))
+
+
+def _trial_agent(found: CodingAgent, given: Json, root: Path) -> CodingAgent:
+    """The user's model and settings, in a scratch folder, with no session on disk."""
+    off = {one.name: False for one in loader.builtin() if one.name not in _FOR_THE_CALL}
+    think = found.settings.think
+    room = (
+        256 if found.model.info.thinking is False else 4096 + (effort.tokens(think) if think and think != "off" else 0)
+    )
+    given = config.merge(given, {"features": off, "mode": "ask", "max_steps": 2, "retries": 1, "max_output": room})
+    factory = AgentFactory(given, found.variables, found.workspace.folders, False, loader.builtin())
+    agent = factory.set_up(factory.build(found.bare_model, Journal(), Workspace(root, found.workspace.folders)))
+
+    @agent.on("before_tool")
+    def only_the_note(action: Action) -> Refusal | None:
+        harmless = action.effects.read_only and action.effects.reads == (root / "note.txt",)
+        return None if harmless else Refusal("Only read is allowed here, with the path note.txt.")
+
+    return agent
+
+
+async def _check_call(report: Report, found: CodingAgent, agent: CodingAgent) -> None:
+    events: list[Event] = []
+    agent.listen(events.append)
+    started = time.monotonic()
+    async with found, agent:
+        outcome = await agent.run_async(_TASK)
+    info = agent.model.info
+    if outcome.status == "error" and not outcome.steps:
+        report("FAIL", "server", outcome.reason)
+        return
+    report("ok", "server", f"{summary(info)} answers. The profile is {agent.settings.profile}.")
+    _check_window(report, info, agent.settings)
+    worked = any(isinstance(event, CallFinished) and event.result.status == "ok" for event in events)
+    if worked and outcome.status != "error":
+        report("ok", "tool call", f"The model read a file, in {time.monotonic() - started:.1f} s.")
+    else:
+        report("FAIL", "tool call", _why_no_call(outcome, info))
+
+
+def _why_no_call(outcome: Outcome, info: ModelInfo) -> str:
+    if outcome.status == "error":
+        return outcome.reason
+    said = f" It said: {' '.join(outcome.answer.split())[:80]!r}." if outcome.answer.strip() else ""
+    cure = "Take a model that was trained for tools, of 4B parameters or more; `pith local list` has some."
+    if info.tools is not False and info.server == "vllm":
+        cure = "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser."
+    return f"The model was asked to read a file, and did not.{said} {cure}"
+
+
+def _check_window(report: Report, info: ModelInfo, settings: Settings) -> None:
+    if info.window < LEAST_USEFUL_WINDOW:
+        cure = _LARGER_WINDOW.get(info.server, "Give the server a larger one, and name it with --context-window.")
+        report("warn", "window", f"{info.window:,} tokens; real work needs {LEAST_USEFUL_WINDOW:,}. {cure}")
+    elif not info.server and not settings.context_window:
+        report("warn", "window", f"Taken to be {info.window:,} tokens. If that is wrong, give --context-window.")
+    else:
+        report("ok", "window", f"{info.window:,} tokens.")
+
+
+def _check_machine(report: Report, settings: Settings, folders: Folders) -> None:
+    try:
+        tempfile.TemporaryFile(dir=private_folder(folders.state)).close()
+        report("ok", "sessions", f"Kept in {folders.state}.")
+    except OSError as error:
+        report("FAIL", "sessions", f"Cannot write to {folders.state}: {error.strerror}. Fix that, or set PITH_HOME.")
+    if git := shutil.which("git"):
+        report("ok", "git", git)
+    else:
+        report("FAIL", "git", f"Not on PATH, and undo and worktrees need it. Run: {installing.package('git')}")
+    if ripgrep := shutil.which("rg"):
+        report("ok", "rg", ripgrep)
+    else:
+        report(
+            "warn",
+            "rg",
+            f"Not on PATH, so a large project is slower to search. Run: {installing.package('ripgrep')}",
+        )
+    _check_sandbox(report, settings.sandbox)
+
+
+def _check_sandbox(report: Report, wanted: str) -> None:
+    back_end = sandbox.available(wanted)
+    if wanted == "off":
+        report("warn", "sandbox", 'Switched off, so commands run unconfined. Set sandbox = "auto".')
+    elif back_end == "none" and wanted != "auto":
+        report("FAIL", "sandbox", f"{wanted} does not work here, so pith will not start. {sandbox.why_not(wanted)}")
+    elif back_end == "none":
+        report("warn", "sandbox", sandbox.none_works())
+    elif back_end == "landlock":
+        cure = 'Set sandbox = "auto".' if sandbox.available() == "bubblewrap" else sandbox.why_not("bubblewrap")
+        report("warn", "sandbox", f"{sandbox.LANDLOCK_LIMIT} {cure}")
+    else:
+        report("ok", "sandbox", back_end)

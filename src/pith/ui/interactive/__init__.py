@@ -1,0 +1,1 @@
+"""What the two interactive front ends share, and the plain one of them."""

@@ -1,0 +1,41 @@
+"""A shell command of the user's own. It needs no consent, runs outside the sandbox, and is shown like a call."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import re
+
+from pith.agent.coding_agent import CodingAgent
+from pith.core.events import CallFinished, CallOutput, CallStarted, Notice
+from pith.core.messages import Call, Result, new_id
+from pith.host.shell.spill import Capture
+
+NAME = "!"
+
+
+async def run_own(agent: CodingAgent, command: str, shown_as: str = "") -> Result:
+    """Run it, and tell the model with its next request."""
+    call = Call(new_id(), NAME, {"command": shown_as or command})
+    capture = Capture(
+        agent.filter,
+        agent.workspace.folders.spill,
+        agent.output_limit,
+        lambda text: agent.emit(CallOutput(call.id, text)),
+    )
+    agent.emit(CallStarted(call))
+    try:
+        code = await agent.workspace.shell.run(command, capture.add, math.inf, confined=False)
+    except asyncio.CancelledError:
+        agent.emit(CallFinished(call, Result(call.id, NAME, f"{capture.finish()}\n[interrupted]", "unknown")))
+        raise
+    text = f"{capture.finish() or '(no output)'}\n[exit code {code}]"
+    result = Result(call.id, NAME, text, "ok" if code == 0 else "error")
+    agent.emit(CallFinished(call, result))
+    if re.search(r"(?:^|[;&|\n])\s*(?:cd|pushd)(?:\s|$)", command):
+        place = f"{directory}/" if (directory := agent.workspace.directory) else "the workspace's root"
+        unmoved = f"A cd lasts for that one command. The directory is still {place}."
+        agent.emit(Notice("shell", unmoved))
+        text += f"\n{unmoved}"
+    agent.note(f"The user ran this command:\n$ {shown_as or command}\n{text}")
+    return result

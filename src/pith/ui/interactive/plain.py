@@ -1,0 +1,143 @@
+"""An interactive loop that only prints lines and reads lines: for dumb terminals, screen readers and pipes."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from pith.core import events
+from pith.ui import answers
+from pith.ui.interactive import own_command
+from pith.ui.interactive.conversation import Conversation, Line
+from pith.ui.lines import progress, visible
+
+TODO_MARKS = {"completed": "[x]", "in_progress": "[>]"}
+
+
+def main(flags: argparse.Namespace) -> int:
+    console = Console()
+    code = asyncio.run(_converse(Conversation(flags, console), console))
+    if console.broken:
+        raise BrokenPipeError
+    return code
+
+
+async def _converse(conversation: Conversation, console: Console) -> int:
+    loop, code = asyncio.get_running_loop(), 0
+
+    def leave(number: int) -> None:
+        nonlocal code
+        code, conversation.over = 128 + number, True
+        console.interrupt()
+
+    loop.add_signal_handler(signal.SIGINT, console.interrupt)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            loop.add_signal_handler(number, leave, number)
+    try:
+        console.say(
+            f"pith with {conversation.agent.model.info.name or 'the server'}. /help lists commands; Ctrl-D leaves."
+        )
+        await conversation.start()
+        if sys.stdin.isatty() and not conversation.opening:
+            conversation.warm_up()
+        while not (conversation.over or console.closed or console.broken):
+            console.work = asyncio.create_task(_exchange(conversation, console))
+            await asyncio.wait([console.work])
+            if not console.work.cancelled():
+                console.work.result()
+    finally:
+        console.say(await conversation.close())
+    return code
+
+
+async def _exchange(conversation: Conversation, console: Console) -> None:
+    if conversation.opening:
+        await conversation.submit(conversation.opening.pop(0))
+    elif text := await console.read("\n> "):
+        await conversation.submit(Line(text, text))
+
+
+class Console:
+    keys = "@path attaches a file, and !command runs a shell command.\nCtrl-C interrupts, and Ctrl-D leaves."
+
+    def __init__(self) -> None:
+        self.closed = False  # the input has ended
+        self.broken = False  # nobody reads the output any more
+        self.work: asyncio.Task[None] | None = None
+        self._mid_line = False
+        self._typed = b""
+
+    def interrupt(self) -> None:
+        if self.work and not self.work.cancelling():
+            self.work.get_loop().call_soon_threadsafe(self.work.cancel)
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(text):
+                self._write(text)
+            case events.Replied():
+                self.say("")
+            case events.Restarted():
+                self.say("(The reply starts again.)")
+            case events.TurnEnded(outcome) if outcome.status not in ("done", "refused"):
+                self.say(outcome.reason)
+            case events.CallFinished(call, result) if call.name == own_command.NAME:
+                self.say(result.text)
+            case events.State("todo", items):
+                self.say("\n".join(f"  {TODO_MARKS.get(item['status'], '[ ]')} {item['text']}" for item in items))
+            case _ if line := progress(event):
+                self.say(line)
+
+    def say(self, text: str) -> None:
+        self._write("\n" * self._mid_line + text + "\n" * bool(text))
+
+    def echo(self, text: str) -> None:
+        self.say(f"\n> {text}")
+
+    async def ask(self, question: events.Question) -> events.Answer | None:
+        self.say("")
+        if sys.stdin.isatty():
+            answers.drop_typed_keys()
+            self._typed = b""
+        words = await self.read(answers.as_lines(question))
+        return None if self.closed else answers.interpret(question, words)
+
+    async def read(self, prompt: str) -> str:
+        """Not input() in a thread, which an interrupt could not end."""
+        self._write(prompt)
+        loop, source = asyncio.get_running_loop(), sys.stdin.fileno()
+        while b"\n" not in self._typed:
+            ready = asyncio.Event()
+            with suppress(PermissionError):  # a plain file is always ready
+                loop.add_reader(source, ready.set)
+                try:
+                    await ready.wait()
+                finally:
+                    loop.remove_reader(source)
+            if not (data := os.read(source, 65536)):
+                self.closed = not self._typed
+                break
+            self._typed += data
+        line, _, self._typed = self._typed.partition(b"\n")
+        text = line.decode(errors="replace").removeprefix("\ufeff").strip()
+        if sys.stdin.isatty() and sys.stdout.isatty() and not self.closed:
+            self._mid_line = False  # the terminal has shown the line, and its end
+        else:
+            self._write(f"{text}\n")
+        return text
+
+    def _write(self, text: str) -> None:
+        """A closed pipe must not surface inside the agent, where it would pass for a tool's failure."""
+        if text and not self.broken:
+            self._mid_line = not text.endswith("\n")
+            encoding = sys.stdout.encoding
+            try:
+                print(visible(text).encode(encoding, "replace").decode(encoding), end="", flush=True)
+            except OSError:
+                self.broken = True
+                self.interrupt()

@@ -1,1 +1,0 @@
-"""The machine: paths, text, matching and the shell."""

@@ -1,1 +1,0 @@
-"""Understanding a shell command before it runs."""
