@@ -43,5 +43,5 @@ def test_a_checkpoint_guard_holds_for_a_sub_agent(trial, work):
     ],
 )
 def test_a_setting_whose_feature_is_off_stops_the_start(trial, feature, setting):
-    with pytest.raises(SettingsError, match=f"{next(iter(setting))} cannot hold with features.{feature}"):
+    with pytest.raises(SettingsError, match=f"{next(iter(setting))} cannot hold, since {feature} is off"):
         trial(features={feature: False}, **setting)

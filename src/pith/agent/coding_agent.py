@@ -121,14 +121,17 @@ class CodingAgent(Agent):
     def owned_by(self, owner: str) -> Iterator[None]:
         """What is added inside is this owner's. If the block fails, all of that is taken back."""
         tools, commands, instructions = dict(self.tools), dict(self.commands), list(self.instructions)
-        listeners, rules, model = len(self.listeners), len(self.filter.rules), (self.bare_model, self.model)
+        model = self.bare_model, self.model
+        lists: list[list[Any]] = [self.listeners, self.notes, self.filter.rules, self.workspace.hiding]
+        lengths = list(map(len, lists))
         outer, self.owner = self.owner, owner
         try:
             yield
         except BaseException:
             self.hooks.remove(owner)
             self._wrappers = [wrapper for wrapper in self._wrappers if wrapper[0] != owner]
-            del self.listeners[listeners:], self.filter.rules[rules:]
+            for grown, length in zip(lists, lengths, strict=True):
+                del grown[length:]
             # These are put back whole, since it may have replaced another owner's.
             self.tools, self.commands, self.instructions = tools, commands, instructions
             self.bare_model, self.model = model
