@@ -13,7 +13,6 @@ from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.endings import Ending
 from pith.plugins.guided.search import Steered
 from pith.plugins.guided.workflow import NotApproved, Workflow
-from pith.plugins.permissions import refusals
 from pith.plugins.verify import intent
 from pith.plugins.verify.testing import commands, summary
 
@@ -40,7 +39,7 @@ async def carry_out(
         except Steered:
             continue
         except NotApproved as error:
-            if not (words := refusals.reason_given(error.refused.result.text)):
+            if not (words := error.refused.result.details.get("user_reason")):
                 return endings.refused(error.refused)
             agent.turn.denied = False  # the user has said what to do instead
             if command := commands.named_in(words):

@@ -78,4 +78,5 @@ def setup(agent: CodingAgent) -> None:
         if shell.cwd != began_in:
             agent.record("bash.cwd", agent.workspace.relative(shell.cwd))
             ending += f"; the directory is now {shell.cwd}, and relative paths in all tools start there"
-        return Output(f"{capture.finish() or '(no output)'}\n[{ending}]", failed=code != 0)
+        details = {"exit_code": code}  # None after a timeout
+        return Output(f"{capture.finish() or '(no output)'}\n[{ending}]", failed=code != 0, details=details)

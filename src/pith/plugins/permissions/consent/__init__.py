@@ -9,7 +9,7 @@ from pith.core.tools import running_call
 from pith.events import Notice
 from pith.host.showing import visible
 from pith.host.words import some
-from pith.plugins.permissions import modes, refusals
+from pith.plugins.permissions import modes
 from pith.plugins.permissions.consent import commands
 from pith.plugins.permissions.consent.policy import Need, Policy
 
@@ -112,4 +112,5 @@ async def _ask(agent: CodingAgent, policy: Policy, action: Action, needs: list[N
             agent.emit(Notice("consent", f"Allowed only this once: cannot save the rule: {error}", "warning"))
     if choice in ("yes", "always"):
         return None
-    return Refusal(refusals.declined(answer.text), wants_consent=True)
+    advice = answer.text or "Do not try it another way; ask what they want."
+    return Refusal(f"Not run: the user said no. {advice}", wants_consent=True, details={"user_reason": answer.text})
