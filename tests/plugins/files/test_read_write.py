@@ -16,6 +16,7 @@ def test_read_numbers_and_pages(trial, work):
         "4\td",
         "offset 9 is past the end: there are 4 lines.",
     ]
+    assert t.results[0].details == {"lines_shown": [2, 3], "lines_total": 4}
 
 
 @pytest.mark.parametrize(

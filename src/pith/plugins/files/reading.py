@@ -30,13 +30,15 @@ def read(agent: CodingAgent, seen: Seen, path: Path, offset: int, limit: int) ->
     shown, sight = lines.split(content), seen.current(path, data)
     if not (sight and sight.whole) and (whole := whole_if_short(agent, content)):
         seen.saw(path, data, len(shown), whole=True)
-        return Output(whole if offset <= 1 and limit >= len(shown) else f"{whole}\n[This is the whole file.]")
+        if offset > 1 or limit < len(shown):
+            whole += "\n[This is the whole file.]"
+        return Output(whole, details={"lines_shown": [1, len(shown)], "lines_total": len(shown)})
     page, first, last = _page(shown, offset, limit, agent.output_limit, number=True)
     before = sight.lines if sight else 0
     reached = max(before, last) if first <= before + 1 else before
     uncut = all(len(line) <= min(LONGEST_LINE, agent.output_limit // 2) for line in shown)
     seen.saw(path, data, reached, bool(sight and sight.whole) or (reached >= len(shown) and uncut))
-    return Output(page or "The file is empty.")
+    return Output(page or "The file is empty.", details={"lines_shown": [first, last], "lines_total": len(shown)})
 
 
 def whole_if_short(agent: CodingAgent, content: str) -> str | None:
