@@ -1,4 +1,4 @@
-"""How full the window is: the server's own count as far as it goes, and an estimate of the rest."""
+"""The token estimate, and how full the window is: the server's own count as far as it goes, then the estimate."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from pith.core.messages import Message, Reply
-from pith.core.model import Request
+from pith.core.messages import Message, Reply, Usage
+from pith.core.model import ModelInfo, Request
 
 PER_MESSAGE = 8  # the chat template's marks
 PER_CALL = 14
 PER_IMAGE = 1000
 LONGEST_REPLY = 16_384
+CHARACTERS_PER_TOKEN = 4  # only to convert a limit, where there is no text to estimate
 MOST_CHARACTERS_PER_TOKEN = 10
 
 # Tokens per byte, by kind. Prose is cheap; numbers, punctuation and other scripts cost several times as much.
@@ -27,13 +28,18 @@ _PLAIN = 0.2
 
 
 def of_text(text: str) -> int:
+    return round(of_fragment(text))
+
+
+def of_fragment(text: str) -> float:
+    """Not rounded, so that the pieces of a stream add up to the whole."""
     data = text.encode(errors="replace")
     count = 0.0
     for members, cost in _KINDS:
         rest = data.translate(None, members)
         count += (len(data) - len(rest)) * cost
         data = rest
-    return round(count + len(data) * _PLAIN)
+    return count + len(data) * _PLAIN
 
 
 def of_message(message: Message) -> int:
@@ -55,6 +61,14 @@ def of_tools(request: Request) -> int:
 
 def of_prefix(request: Request) -> int:
     return PER_MESSAGE + of_text(request.system) + of_tools(request)
+
+
+def usage_of_cut(info: ModelInfo, request: Request, output: int, like: Usage | None = None) -> Usage:
+    """No server reports the usage of a stream that was cut. `like` is a similar request's, which also gives a price."""
+    if like and like.input:
+        share = (like.input + output) / (like.input + like.output)
+        return Usage(like.input, 0, output, None if like.cost is None else like.cost * share)
+    return Usage(of_prefix(request) + of_messages(request.messages), 0, output, 0.0 if info.local else None)
 
 
 def usable(window: int, max_output: int | None) -> int:

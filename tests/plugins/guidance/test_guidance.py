@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.host import sizes
+from pith.host import tokens
 from pith.plugins.guidance import deck
 from pith.testing import call, together
 
@@ -21,7 +21,7 @@ def given(one, request):
 def test_every_tool_has_a_card_and_every_card_is_short(small):
     one = small()
     assert one.agent.tools.keys() <= {card.tool for card in CARDS.values()}
-    assert max(sizes.tokens(card.body) for card in CARDS.values()) <= 100
+    assert max(tokens.of_text(card.body) for card in CARDS.values()) <= 100
 
 
 @pytest.mark.parametrize(

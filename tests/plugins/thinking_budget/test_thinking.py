@@ -6,6 +6,7 @@ import pytest
 
 from pith import Reply
 from pith.core.messages import Usage
+from pith.host import tokens
 from pith.testing import call
 from support.server import Raw, chunk
 
@@ -23,7 +24,7 @@ def test_an_endless_stream_is_cut_and_its_thinking_kept(small, server, work):
     assert one.agent.run("Go.").steps == 2
     assert work.files() == {"a": b"x"}
     assert "Option 0. Option 1." in server.last_message(1)
-    assert 8000 < len(server.last_message(1)) < 9000
+    assert 2048 < tokens.of_text(server.last_message(1)) < 2200
     assert [request.get("reasoning_effort") for request in server.requests] == [None, "none", None]
     assert one.agent.context.messages[1].reasoning.startswith("Option 0.")
 

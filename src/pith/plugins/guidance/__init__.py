@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pith import Call, CodingAgent, Plugin, Request, Result, UserMessage
 from pith.events import Notice
-from pith.host import sizes
+from pith.host import tokens
 from pith.plugins.guidance import deck
 from pith.plugins.guidance.deck import Card
 
@@ -53,7 +53,7 @@ class Guide:
             self._complain(f"Skipped the cards in {project}, as a link there leads out of the folder.")
         cards = deck.load(folders, self._complain)
         for card in cards:
-            if sizes.tokens(card.body) > self.agent.settings.guidance_budget >= 200:
+            if tokens.of_text(card.body) > self.agent.settings.guidance_budget >= 200:
                 self._complain(f"The card {card.name} is longer than guidance_budget, so it is never given.")
         return cards
 
@@ -71,7 +71,7 @@ class Guide:
         self._request, self._failed, self._used = "", [], []
         room, chosen = min(agent.settings.guidance_budget, agent.model.info.window // 25), []
         for card in wanted:
-            if card.name not in self._given and (size := sizes.tokens(card.body)) <= room:
+            if card.name not in self._given and (size := tokens.of_text(card.body)) <= room:
                 room -= size
                 chosen.append(card)
                 self._given.add(card.name)

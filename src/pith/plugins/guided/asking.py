@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pith import CodingAgent, Message, Model, ModelError, Reply, Request, Stream, Value
 from pith.core.relay import listen
 from pith.events import ReasoningDelta, Restarted, TextDelta
-from pith.host import sizes
+from pith.host import tokens
 from pith.plugins.guided import prompts
 
 _FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$")
@@ -92,7 +92,7 @@ class _Draft:
                         break
             else:
                 return
-        usage, text = sizes.usage_of_cut(self.info, request, sizes.tokens(text)), self._whole(text)
+        usage, text = tokens.usage_of_cut(self.info, request, tokens.of_text(text)), self._whole(text)
         yield Reply(text[: text.rindex("```") + 3], usage=usage)
 
     def _whole(self, text: str) -> str:

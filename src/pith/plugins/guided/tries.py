@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import cycle
 
 from pith import CodingAgent, Message, Reply, UserMessage
-from pith.host import sizes
+from pith.host import tokens
 from pith.plugins.guided import candidates, comments, places, prompts, splice
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Repeated
@@ -86,5 +86,5 @@ class Tries:
         place, target = self.place, self._target
         own = self._project.rows(place.file)[place.first - 1 : place.last]
         is_written = target.repairing and len(own) - len(splice.docstring(own)) > 2
-        shown = sizes.tokens(target.source if target.shown_whole else "\n".join(own))
+        shown = tokens.of_text(target.source if target.shown_whole else "\n".join(own))
         return shown * 3 // 2 + (CORRECTION if is_written else NEW_CODE)

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Plugin, Result, ToolError
 from pith.host.files.text import LARGEST_FILE, NotText, read_text
+from pith.host.tokens import CHARACTERS_PER_TOKEN
 
 _MORE_TO_READ = re.compile(r"\n\[Lines 1-\d+ of (\d+)\. To go on, read with offset=\d+\.\]")
 LEAST_BUDGET = 100
-CHARACTERS_PER_TOKEN = 4
 
 
 PLUGIN = Plugin(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pith import Model, Reply, Request, Stream
 from pith.events import ReasoningDelta, Restarted, TextDelta
-from pith.host import sizes
+from pith.host import tokens
 
 REPEATED_IN_A_STREAM = 1500  # characters. A banner may repeat for a while, and then go on.
 REPEATED_DATA = 40_000  # a grid of 100 by 100 fits
@@ -67,7 +67,7 @@ class CuttingRepetition:
         yield reply
 
     def _so_far(self, request: Request, text: str, reasoning: str) -> Reply:
-        usage = sizes.usage_of_cut(self.info, request, sizes.tokens(text + reasoning))
+        usage = tokens.usage_of_cut(self.info, request, tokens.of_text(text + reasoning))
         return Reply(text, reasoning, usage=usage, model=self.info.name)
 
 

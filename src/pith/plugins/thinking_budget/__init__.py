@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pith import CodingAgent, Model, Plugin, Reply, Request, Stream, UserMessage
 from pith.core.context import with_note
 from pith.events import Notice, ReasoningDelta, Restarted, TextDelta
-from pith.host import sizes
+from pith.host import tokens
 from pith.host.model_sizes import is_known_small
 from pith.plugins import escalation
 from pith.plugins.call_repair.screen import Screen
@@ -54,7 +54,9 @@ class Budgeted:
         yield Notice("thinking_budget", f"Cut the thinking at about {limit:,} tokens; asking again with it off.")
         yield Restarted()
         yield ReasoningDelta(so_far)
-        note = UserMessage(GO_ON.format(_ends(so_far, self.info.window // 8 * 4)), by_user=False)
+        note = UserMessage(
+            GO_ON.format(_ends(so_far, self.info.window // 8 * tokens.CHARACTERS_PER_TOKEN)), by_user=False
+        )
         again = replace(request, messages=tuple(with_note(request.messages, note)), think="off")
         thoughts, reply = [], None
         async with aclosing(self._until(again, SECOND_TRY * budget, thoughts)) as items:
@@ -66,10 +68,10 @@ class Budgeted:
         if reply is None:  # there is no third request: the step ends, with nothing
             yield Notice("thinking_budget", "The model went on thinking, so this step is given up.", "warning")
             reply = Reply(
-                usage=sizes.usage_of_cut(self.info, again, sizes.tokens("".join(thoughts))), model=self.info.name
+                usage=tokens.usage_of_cut(self.info, again, tokens.of_text("".join(thoughts))), model=self.info.name
             )
         # Spent on the side, since a reply's own usage tells how full the window is.
-        self.agent.spend(sizes.usage_of_cut(self.info, request, sizes.tokens(so_far), like=reply.usage))
+        self.agent.spend(tokens.usage_of_cut(self.info, request, tokens.of_text(so_far), like=reply.usage))
         signed = reply.native and reply.reasoning  # then it must go back to the server unchanged
         yield reply if signed else replace(reply, reasoning=f"{so_far}\n\n{reply.reasoning}".strip())
 
@@ -87,7 +89,7 @@ class Budgeted:
     async def _until(self, request: Request, limit: int, cut: list[str]) -> Stream:
         """The inner stream, unless its thinking passes the limit. Then `cut` gets that thinking."""
         thoughts: list[str] = []
-        size, screen = 0, Screen()  # which finds thinking that the server left in the text
+        size, screen = 0.0, Screen()  # which finds thinking that the server left in the text
         async with aclosing(self.inner.stream(request)) as items:
             async for item in items:
                 yield item
@@ -96,8 +98,8 @@ class Budgeted:
                 for part in screen.feed(item.text) if limit and isinstance(item, TextDelta) else [item]:
                     if isinstance(part, ReasoningDelta):
                         thoughts.append(part.text)
-                        size += len(part.text.encode(errors="replace"))
-                if limit and size > limit * 4:
+                        size += tokens.of_fragment(part.text)
+                if limit and size > limit:
                     cut += thoughts
                     return
 

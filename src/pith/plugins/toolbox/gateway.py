@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Plugin, Request, ToolError, ToolSpec
+from pith.host import tokens
 
 NAME = "more"
 MOST_NAMED = 24
@@ -114,11 +115,11 @@ def _past_the_budget(agent: CodingAgent, wanted: list[str] | None) -> set[str]:
     for name, tool in agent.tools.items():
         if name.startswith(MCP) and _is_wanted(name, wanted):
             families.setdefault(_family(name), []).append(tool.spec)
-    tokens = {family: len(msgspec.json.encode(specs)) // 4 for family, specs in families.items()}
+    sizes = {family: tokens.of_text(msgspec.json.encode(specs).decode()) for family, specs in families.items()}
     room = min(agent.model.info.window // 20, MOST_MCP_TOKENS)
     left_out: set[str] = set()
-    for family in sorted(families, key=tokens.__getitem__):
-        room -= tokens[family]
+    for family in sorted(families, key=sizes.__getitem__):
+        room -= sizes[family]
         if room < 0:
             left_out.update(spec.name for spec in families[family])
     return left_out
