@@ -17,14 +17,10 @@ from pith.agent.settings import Settings
 from pith.core.messages import Json
 from pith.host.files import structured
 from pith.host.files.text import NotText, read_text
+from pith.host.project_files import PROJECT_CONFIG
 from pith.host.settings import Section, SettingsError
 
 S = TypeVar("S", bound=Section)
-# A project's own files, which count only once it is trusted.
-PROJECT_CONFIG = ".pith/config.toml"
-PROJECT_PLUGINS = ".pith/plugins"
-PROJECT_SERVERS = ".mcp.json"
-CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 # What a project's .env could use to choose the server, or who pays for it.
 _PROVIDER_VARIABLE = re.compile(
     r"(OPENAI|ANTHROPIC|DEEPSEEK|MOONSHOT|KIMI|GEMINI|GOOGLE|MISTRAL|OPENROUTER|BRAVE)_(API_KEY|BASE_URL)|OLLAMA_HOST"

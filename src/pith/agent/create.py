@@ -14,6 +14,7 @@ from pith.core.events import Answer, Event, Question
 from pith.core.journal import Journal
 from pith.core.model import Model
 from pith.host.folders import Folders
+from pith.host.project_files import PROJECT_PLUGINS
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 from pith.models.connect import connect
@@ -53,7 +54,7 @@ def create_agent(
     gathered = config.gather(flags, workspace.root, workspace.folders.config, trust)
     given, plugins = gathered.given, loader.builtin()
     if given.get("features", {}).get("plugins", True):  # before the model is chosen, since one may supply it
-        project = [workspace.root / config.PROJECT_PLUGINS] if trust else []
+        project = [workspace.root / PROJECT_PLUGINS] if trust else []
         plugins = loader.with_users([workspace.folders.config / "plugins", *project])
     gathered.require_features([one.name for one in plugins])
     factory = AgentFactory(given, gathered.variables, workspace.folders, trust, plugins)

@@ -6,39 +6,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from pith.core.hooks import AsyncSeam
-from pith.host.settings import Count, Seconds, Section
+from pith.host.settings import Count, Seconds
 from pith.models.settings import ModelSettings
-
-
-class ShellHook(Section):
-    event: AsyncSeam
-    """The seam at which it runs."""
-    command: str
-    """A bash command. It gets JSON on stdin, and refuses with exit code 2."""
-    match: str = ""
-    """The tools that it is for: names parted by `|`, or a regular expression. Left out, all."""
-    timeout: Seconds = 60
-    """Seconds after which it is ended, and counts as failed."""
-
-
-class McpServer(Section):
-    command: str | None = None
-    """The program to start, for a server on stdio."""
-    args: list[str] = []
-    """Its arguments."""
-    env: dict[str, str] = {}
-    """Its extra environment. Here and in the other fields, `${NAME}` and `${NAME:-default}` are expanded."""
-    url: str | None = None
-    """The address, for a server on HTTP."""
-    headers: dict[str, str] = {}
-    """Sent with each HTTP request."""
-    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
-    """The transport. Only the old `sse` needs naming."""
-    timeout: Seconds = 120
-    """Seconds to wait for the server to start, and for each call."""
-    enabled: bool = True
-    """False leaves the server out."""
 
 
 class Settings(ModelSettings):
@@ -119,23 +88,13 @@ class Settings(ModelSettings):
 
     # Extensions
 
-    hooks: list[ShellHook] = []
-    """Shell commands that run at the seams, each a `[[hooks]]` table."""
-    mcp_servers: dict[str, McpServer] = {}
-    """MCP servers, each a `[mcp_servers.NAME]` table. They beat those of the same name in `.mcp.json`."""
     tools: list[str] | None = None
     """The only tools that the model has, such as `["read", "grep", "mcp__docs__*"]`. Left out, all of them."""
 
-    # Sub-agents, worktrees and the web
+    # Worktrees
 
     worktree: str | None = None
     """Work in a git worktree of this name, and commit the result on the branch `pith/NAME`."""
-    subagents_at_once: Count | None = None
-    """Sub-agents that may run together. Left out: the server's slots, up to 4; one if a local server names none."""
-    searxng_url: str | None = None
-    """A SearXNG server for `web_search`. Left out: Brave if `BRAVE_API_KEY` is set, else the ddgs library."""
-    browser_path: str | None = None
-    """The Chromium or Chrome that `browser` drives. Left out, one is looked for on the PATH."""
 
     # The terminal
 

@@ -13,16 +13,23 @@ import msgspec
 
 from pith.agent import config
 from pith.core.events import Answer, Event, Notice, Question
-from pith.core.messages import Json
 from pith.host.files import stored, structured
 from pith.host.files.text import NotText, decode, read_bytes, read_text
 from pith.host.folders import Folders
+from pith.host.project_files import (
+    CLAUDE_SETTINGS,
+    PROJECT_CONFIG,
+    PROJECT_PLUGINS,
+    PROJECT_SERVERS,
+    claude_hooks,
+    read_table,
+)
 from pith.host.settings import SettingsError
 from pith.host.shell import scripts
 from pith.host.showing import visible
 
 YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask again until they change"
-_FOLDERS = (config.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
+_FOLDERS = (PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
 MOST_FILES = 1000
 
 
@@ -83,14 +90,14 @@ def gather(root: Path, folders: Folders) -> list[Item]:
     """All that trust would switch on."""
     items: list[Item] = []
     if root / ".pith" != folders.config:  # else they are the user's own
-        items += _file(root, config.PROJECT_CONFIG)
+        items += _file(root, PROJECT_CONFIG)
         for folder in _FOLDERS:
             items += [item for name in _names_under(root, folder) for item in _file(root, name)]
     if variables := config.project_variables(root):
         rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
-    items += _file(root, config.PROJECT_SERVERS)
-    for name in config.CLAUDE_SETTINGS:
+    items += _file(root, PROJECT_SERVERS)
+    for name in CLAUDE_SETTINGS:
         items += _hooks_in(root, name)
     return items + list(_scripts(root)) if items else []
 
@@ -148,24 +155,10 @@ def _hooks_in(root: Path, name: str) -> list[Item]:
 
 
 def _scripts(root: Path) -> Iterator[Item]:
-    tables = [_table(root / name) for name in (config.PROJECT_CONFIG, config.PROJECT_SERVERS)] + claude_hooks(root)
+    tables = [read_table(root / name) for name in (PROJECT_CONFIG, PROJECT_SERVERS)] + claude_hooks(root)
     for path in scripts.named_in(tables, root):
         for found in _file(root, str(path.relative_to(root))):
             yield found._replace(name=f"{found.name} (run by a hook or a server)")
-
-
-def claude_hooks(root: Path) -> list[object]:
-    return [_table(root / name).get("hooks") for name in config.CLAUDE_SETTINGS]
-
-
-def _table(path: Path) -> Json:
-    """Empty for a damaged file: whoever reads it for use says what is wrong."""
-    try:
-        text = read_text(path)
-        table = structured.from_toml(text) if path.suffix == ".toml" else structured.from_json(text)
-    except (OSError, ValueError):
-        return {}
-    return table if isinstance(table, dict) else {}
 
 
 def _digest(data: bytes) -> str:

@@ -7,7 +7,7 @@ import shutil
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
-from pith import CodingAgent, Effects, Output, Plugin, ToolError
+from pith import CodingAgent, Effects, Output, Plugin, Section, ToolError
 from pith.host import installing
 from pith.plugins.web.hosts import host_of, need_network, parse_url
 
@@ -26,7 +26,19 @@ NEEDS = {"open": ("url",), "click": ("ref",), "type": ("ref", "text"), "select":
 ACTS_ON_THE_SITE = ("click", "type", "select", "press")
 
 
-PLUGIN = Plugin("browser", "The `browser` tool, which uses pages in a headless Chromium.", stage="tools", after=["web"])
+class BrowserSettings(Section):
+    browser_path: str | None = None
+    """The Chromium or Chrome that `browser` drives. Left out, one is looked for on the PATH."""
+
+
+PLUGIN = Plugin(
+    "browser",
+    "The `browser` tool, which uses pages in a headless Chromium.",
+    stage="tools",
+    after=["web"],
+    uses=["web"],
+    settings=BrowserSettings,
+)
 
 
 def setup(agent: CodingAgent) -> None:
@@ -83,7 +95,8 @@ def setup(agent: CodingAgent) -> None:
 
 
 def program(agent: CodingAgent) -> str | None:
-    names = [os.path.expanduser(agent.settings.browser_path)] if agent.settings.browser_path else PROGRAMS
+    chosen = agent.settings_of(BrowserSettings).browser_path
+    names = [os.path.expanduser(chosen)] if chosen else PROGRAMS
     return next((path for name in names if (path := shutil.which(name)) and os.path.isabs(path)), None)
 
 

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pith import CodingAgent, Json
-from pith.agent.config import CLAUDE_SETTINGS
 from pith.events import Notice
+from pith.host.project_files import CLAUDE_SETTINGS, read_json
 from pith.plugins.hooks import runs
-from pith.plugins.skills import places
 
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 TURN_EVENTS = ("UserPromptSubmit", "Stop", "SubagentStart", "SubagentStop")
@@ -48,7 +47,7 @@ def load(agent: CodingAgent) -> list[Hook]:
     variables = {"CLAUDE_PROJECT_DIR": str(agent.workspace.origin)}
     for name in CLAUDE_SETTINGS:
         try:
-            file = places.read_json(agent.workspace.origin / name)
+            file = read_json(agent.workspace.origin / name)
             events = msgspec.convert(file.get("hooks") or {}, dict[str, list[Any]])
             variables |= {key: str(value) for key, value in msgspec.convert(file.get("env") or {}, Json).items()}
         except ValueError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -23,15 +23,14 @@ from pith import (
     ToolError,
     UserMessage,
 )
-from pith.agent.settings import ShellHook
-from pith.core.hooks import GUARDS
 from pith.events import Notice
 from pith.plugins.hooks import runs
+from pith.plugins.hooks.settings import CallSeam, HookSettings, ShellHook, TaskSeam
 
 VERSION = 1
-CALL_SEAMS = {"unwrap_call", "rewrite_call", "before_tool", "ask_consent", "checkpoint", "after_tool", "truncate"}
+GUARDS = {"before_tool", "ask_consent", "checkpoint", "before_memory"}
 # These are about the user's own task, of which a sub-agent's is only a part.
-NOT_FOR_SUBAGENTS = {"session_start", "turn_start", "before_stop", "turn_end", "session_end"}
+NOT_FOR_SUBAGENTS = get_args(TaskSeam)
 PLAIN_OUTPUT_IS_CONTEXT = {"session_start", "turn_start", "before_compact"}
 
 
@@ -46,15 +45,17 @@ class Verdict(msgspec.Struct, forbid_unknown_fields=True):
     message: str = ""  # for the user
 
 
-PLUGIN = Plugin("shell_hooks", "Runs the shell commands in `[[hooks]]`.", stage="extensions", after=["mcp"])
+PLUGIN = Plugin(
+    "shell_hooks", "Runs the shell commands in `[[hooks]]`.", stage="extensions", after=["mcp"], settings=HookSettings
+)
 
 
 def setup(agent: CodingAgent) -> None:
     vouching, sending_back = runs.Vouching(), runs.SendingBack(agent)
-    for setting in agent.settings.hooks:
+    for setting in agent.settings_of(HookSettings).hooks:
         if not (agent.parent and setting.event in NOT_FOR_SUBAGENTS):
             agent.on(setting.event)(Hook(agent, setting, vouching, sending_back).fire)
-    if any(setting.event == "before_tool" for setting in agent.settings.hooks):
+    if any(setting.event == "before_tool" for setting in agent.settings_of(HookSettings).hooks):
         agent.on("before_tool")(vouching.allow)
 
 
@@ -64,7 +65,7 @@ class Hook:
     ) -> None:
         self.agent, self.setting, self.vouching, self.sending_back = agent, setting, vouching, sending_back
         self.seam, self.name = setting.event, runs.label(setting.command)
-        if setting.match and self.seam not in CALL_SEAMS:
+        if setting.match and self.seam not in get_args(CallSeam):
             raise SettingsError(f"The hook {self.name} has a `match`, but {self.seam} is not about a tool. Remove it.")
         try:
             self.matches = runs.matcher(setting.match)

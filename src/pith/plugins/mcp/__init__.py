@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from pith import Call, CodingAgent, CommandError, Effects, Output, Plugin, ToolError
 from pith.events import Notice
 from pith.plugins.mcp import definitions
+from pith.plugins.mcp.settings import McpSettings
 from pith.plugins.toolbox.gateway import LateTools
 
 if TYPE_CHECKING:
@@ -22,7 +23,14 @@ class Servers(list["Server"]):
     """Started once, and shared with sub-agents."""
 
 
-PLUGIN = Plugin("mcp", "The tools, resources and prompts of MCP servers.", stage="extensions", after=["worktree"])
+PLUGIN = Plugin(
+    "mcp",
+    "The tools, resources and prompts of MCP servers.",
+    stage="extensions",
+    after=["worktree"],
+    uses=["gateway"],
+    settings=McpSettings,
+)
 
 
 def setup(agent: CodingAgent) -> None:

@@ -10,17 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from pith import CodingAgent, Json
-from pith.agent.config import PROJECT_SERVERS
-from pith.agent.settings import McpServer
 from pith.events import Notice
-from pith.plugins.skills import places
+from pith.host.project_files import PROJECT_SERVERS, read_json
+from pith.plugins.mcp.settings import McpServer, McpSettings
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie", re.IGNORECASE)
 
 
 def gather(agent: CodingAgent) -> dict[str, McpServer]:
-    found = (_from_project(agent) if agent.trusted else {}) | agent.settings.mcp_servers
+    found = (_from_project(agent) if agent.trusted else {}) | agent.settings_of(McpSettings).mcp_servers
     return {name: server for name, server in found.items() if server.enabled}
 
 
@@ -60,7 +59,7 @@ def credentials(server: McpServer) -> list[str]:
 
 def _from_project(agent: CodingAgent) -> dict[str, McpServer]:
     try:
-        file = places.read_json(agent.workspace.origin / PROJECT_SERVERS)
+        file = read_json(agent.workspace.origin / PROJECT_SERVERS)
         if file and "mcpServers" not in file:
             raise ValueError('it has no "mcpServers"')
         entries = msgspec.convert(file.get("mcpServers", {}), Json)

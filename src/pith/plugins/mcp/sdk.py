@@ -21,10 +21,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from mcp.shared.message import SessionMessage
 
 from pith import Image, Json, Output, ToolSpec
-from pith.agent.settings import McpServer
 from pith.host.files import images
 from pith.plugins.mcp.catalogue import Catalogue, Prompt
 from pith.plugins.mcp.pipes import Pipes
+from pith.plugins.mcp.settings import McpServer
 
 ABOUT = types.Implementation(name="pith", version=version("pith-agent"))
 MOST_PAGES = 200

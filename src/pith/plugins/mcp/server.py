@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Literal
 from msgspec.structs import replace
 
 from pith import Output, ToolError
-from pith.agent.settings import McpServer
 from pith.plugins.mcp import catalogue, definitions
 from pith.plugins.mcp.pipes import Pipes
+from pith.plugins.mcp.settings import McpServer
 
 if TYPE_CHECKING:
     from pith.plugins.mcp.sdk import Connection

@@ -8,14 +8,17 @@ from pathlib import Path
 import msgspec
 
 from pith import Action, CodingAgent, Plugin, Refusal, SettingsError
-from pith.agent import trust
 from pith.host.boundary import Access, Boundary, access_in
 from pith.host.folders import real
+from pith.host.project_files import claude_hooks
 from pith.host.shell import scripts
 from pith.host.shell.reaper import remove_folder
 from pith.host.workspace import Workspace
+from pith.plugins.hooks.settings import HookSettings
 
-PLUGIN = Plugin("boundary", "Keeps the file tools to the folders that commands may use.", stage="guards")
+PLUGIN = Plugin(
+    "boundary", "Keeps the file tools to the folders that commands may use.", stage="guards", uses=["shell_hooks"]
+)
 
 
 def setup(agent: CodingAgent) -> None:
@@ -76,7 +79,10 @@ def draw(agent: CodingAgent) -> None:
             if not settings.keep_running:
                 remove_folder(boundary.temp)
 
-    hooks = [msgspec.to_builtins(settings.hooks), trust.claude_hooks(workspace.root) if agent.trusted else []]
+    hooks = [
+        msgspec.to_builtins(agent.settings_of(HookSettings).hooks),
+        claude_hooks(workspace.root) if agent.trusted else [],
+    ]
     boundary.hook_scripts += scripts.named_in(hooks, workspace.root)
     boundary.settle()
 

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from pith import Action, Call, CodingAgent, Plugin, Refusal, Result
 from pith.events import Notice
 from pith.host.shell.named_paths import named_paths
+from pith.plugins.mcp.settings import McpSettings
 from pith.plugins.secrets import restoring
 from pith.plugins.secrets.masking import Masker
 from pith.plugins.secrets.sources import Sources
@@ -27,7 +28,9 @@ EXPLANATION = (
 _sources: WeakValueDictionary[int, Sources] = WeakValueDictionary()  # by filter, which sub-agents share
 
 
-PLUGIN = Plugin("secrets", "Masks secrets before the model, the journal or a file of output sees them.", stage="start")
+PLUGIN = Plugin(
+    "secrets", "Masks secrets before the model, the journal or a file of output sees them.", stage="start", uses=["mcp"]
+)
 
 
 def setup(agent: CodingAgent) -> None:
@@ -71,7 +74,7 @@ def _attach(agent: CodingAgent) -> Sources:
     sources = Sources(masker, agent.workspace, lambda text: agent.emit(Notice("secrets", text, "warning")))
     _sources[id(agent.filter)] = sources
     sources.learn_variables({*os.environ.items(), *agent.variables.items()})
-    for server in agent.settings.mcp_servers.values():
+    for server in agent.settings_of(McpSettings).mcp_servers.values():
         sources.learn_variables([*server.env.items(), *server.headers.items()])
     if (key := agent.settings.api_key) and not is_ordinary(key):
         masker.learn(key)

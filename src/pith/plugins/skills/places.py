@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pith import CodingAgent, Json
+from pith import CodingAgent
 from pith.events import Notice
-from pith.host.files import frontmatter, structured
-from pith.host.files.text import NotText, read_text
+from pith.host.files import frontmatter
 from pith.host.folders import real
 from pith.host.git import repository
 
@@ -69,24 +68,6 @@ def read(agent: CodingAgent, place: Place, path: Path) -> frontmatter.Document:
         if real.suffix.lower() != ".md" or agent.workspace.hidden(real):
             raise frontmatter.BadFrontMatter("is hidden, or links to a file that is not Markdown")
     return frontmatter.load(real)
-
-
-def read_json(path: Path) -> Json:
-    """Nothing, if there is no such file. A fault is a ValueError that says where it is."""
-    try:
-        text = read_text(path)
-        value = structured.from_json(text) if text.strip() else {}
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except OSError as error:
-        raise ValueError(f"it cannot be read: {error.strerror}") from None
-    except NotText as error:
-        raise ValueError(f"it {error}") from None
-    except ValueError as error:
-        raise ValueError(f"it is not strict JSON: {error}") from None
-    if not isinstance(value, dict):
-        raise ValueError("it must hold one JSON object")
-    return value
 
 
 def skip(agent: CodingAgent, feature: str, path: Path, fault: object) -> None:

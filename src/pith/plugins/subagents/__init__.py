@@ -9,10 +9,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pith import Action, CodingAgent, Effects, Interrupted, Json, Outcome, Output, Plugin, Reply, Result, ToolError
+from pith import (
+    Action,
+    CodingAgent,
+    Effects,
+    Interrupted,
+    Json,
+    Outcome,
+    Output,
+    Plugin,
+    Reply,
+    Result,
+    Section,
+    ToolError,
+)
 from pith.core.tools import running_call
 from pith.events import Notice
 from pith.host.git import GitError
+from pith.host.settings import Count
 from pith.host.shell.spill import shorten
 from pith.host.words import some
 from pith.plugins.subagents import kinds
@@ -29,8 +43,17 @@ IN_A_COPY = (
 )
 
 
+class SubagentSettings(Section):
+    subagents_at_once: Count | None = None
+    """Sub-agents that may run together. Left out: the server's slots, up to 4; one if a local server names none."""
+
+
 PLUGIN = Plugin(
-    "subagents", "The `agent` tool, which gives a task to a sub-agent.", stage="extensions", after=["commands"]
+    "subagents",
+    "The `agent` tool, which gives a task to a sub-agent.",
+    stage="extensions",
+    after=["commands"],
+    settings=SubagentSettings,
 )
 
 
@@ -87,7 +110,7 @@ class Team:
         """A local server that is not known to have several slots would lose its cache at every turn-about."""
         info = self._parent.model.info
         served = info.slots or (1 if info.local and info.server != "vllm" else USUAL_AT_ONCE)
-        return self._parent.settings.subagents_at_once or min(served, USUAL_AT_ONCE)
+        return self._parent.settings_of(SubagentSettings).subagents_at_once or min(served, USUAL_AT_ONCE)
 
     def workers_run_together(self) -> bool:
         asked = (self.kinds.get(str(call.get("kind") or "worker").strip().lower()) for call in self._calls().values())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError
 from pith.core.tools import running_call
+from pith.plugins.web import engines
 from pith.plugins.web.hosts import Gate, HostRefused, host_of, need_network, parse_url
 from pith.plugins.web.untrusted import marked, paged
 
@@ -19,7 +20,9 @@ class Document(NamedTuple):
     failed: bool
 
 
-PLUGIN = Plugin("web", "The `web_fetch` and `web_search` tools.", stage="tools", after=["terminal"])
+PLUGIN = Plugin(
+    "web", "The `web_fetch` and `web_search` tools.", stage="tools", after=["terminal"], settings=engines.WebSettings
+)
 
 
 def setup(agent: CodingAgent) -> None:
@@ -51,8 +54,6 @@ def setup(agent: CodingAgent) -> None:
         return Output(f"{text}\n[{place}]" if count > 1 else text, failed=document.failed)
 
     def search_effects(query: str) -> Effects:
-        from pith.plugins.web import engines
-
         need_network(agent)
         if not query.strip():
             raise ToolError("The query is empty. Give a few words to search for.")
@@ -61,8 +62,6 @@ def setup(agent: CodingAgent) -> None:
     @agent.tool(effects=search_effects, listed=listed)
     async def web_search(query: str) -> str:
         """Search the web. Gives titles, addresses and snippets; read a result with web_fetch."""
-        from pith.plugins.web import engines
-
         if not (hits := await engines.choose(agent).search(query.strip())):
             return "No results. Try fewer or other words."
         entries = (f"{number}. {hit.title}\n   {hit.url}\n   {hit.snippet}" for number, hit in enumerate(hits, 1))

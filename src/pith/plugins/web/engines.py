@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pith import CodingAgent, ToolError
+from pith import CodingAgent, Section, ToolError
 from pith.plugins.web.download import HEADERS, proxy_for
 from pith.plugins.web.hosts import host_of, parse_url
 
@@ -23,6 +23,11 @@ SECONDS = 20
 BRAVE = "https://api.search.brave.com/res/v1/web/search"
 # Left to itself, ddgs sends a query to many more sites than the user was asked about.
 DDGS_BACKENDS = {"duckduckgo": "html.duckduckgo.com", "brave": "search.brave.com", "mojeek": "www.mojeek.com"}
+
+
+class WebSettings(Section):
+    searxng_url: str | None = None
+    """A SearXNG server for `web_search`. Left out: Brave if `BRAVE_API_KEY` is set, else the ddgs library."""
 
 
 class Hit(NamedTuple):
@@ -37,7 +42,7 @@ class Engine(NamedTuple):
 
 
 def choose(agent: CodingAgent) -> Engine:
-    if address := agent.settings.searxng_url:
+    if address := agent.settings_of(WebSettings).searxng_url:
         try:
             url = parse_url(address)
         except ToolError:

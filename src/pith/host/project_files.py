@@ -1,0 +1,44 @@
+"""A project's own settings and code, which count only once it is trusted."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from pith.core.messages import Json
+from pith.host.files import structured
+from pith.host.files.text import NotText, read_text
+
+PROJECT_CONFIG = ".pith/config.toml"
+PROJECT_PLUGINS = ".pith/plugins"
+PROJECT_SERVERS = ".mcp.json"
+CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+
+
+def read_json(path: Path) -> Json:
+    """Empty if there is no such file. Any other problem is a ValueError that says what is wrong."""
+    try:
+        text = read_text(path)
+        value = structured.from_json(text) if text.strip() else {}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise ValueError(f"it cannot be read: {error.strerror}") from None
+    except NotText as error:
+        raise ValueError(f"it {error}") from None
+    except ValueError as error:
+        raise ValueError(f"it is not strict JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise ValueError("it must hold one JSON object")
+    return value
+
+
+def read_table(path: Path) -> Json:
+    """Empty for a damaged file: whoever reads it for use says what is wrong."""
+    try:
+        return structured.from_toml(read_text(path)) if path.suffix == ".toml" else read_json(path)
+    except (OSError, ValueError):
+        return {}
+
+
+def claude_hooks(root: Path) -> list[object]:
+    return [read_table(root / name).get("hooks") for name in CLAUDE_SETTINGS]
