@@ -10,15 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast, overload
 
+from msgspec.structs import replace
+
 from pith.agent.settings import Settings
 from pith.agent.typed_answers import TypedOutcome, run_typed
-from pith.core import calls
+from pith.core import calls, relay
 from pith.core.agent import Agent
 from pith.core.events import CallFinished, Event, Notice, Outcome, Question, Replied
 from pith.core.hooks import Refusal, Seam
 from pith.core.journal import Journal
-from pith.core.messages import Call, Json, Reply, Result, Usage, UserMessage
-from pith.core.model import Model, ModelError, Request
+from pith.core.messages import Call, Json, Reply, Result, Usage, UserMessage, new_id
+from pith.core.model import Model, Request, Stream
 from pith.core.tools import Action, Tool, running_call
 from pith.host.settings import Section
 from pith.host.workspace import Workspace
@@ -50,6 +52,14 @@ class Factory(Protocol):
     def is_users(self, owner: str) -> bool: ...
     def connect(self, name: str) -> Model: ...
     def spawn(self, parent: CodingAgent, model: str | None, root: Path | None, settings: Json) -> CodingAgent: ...
+
+
+class _OnlyNotices:
+    def __init__(self, inner: Model) -> None:
+        self.inner, self.info = inner, inner.info
+
+    def stream(self, request: Request) -> Stream:
+        return (item async for item in self.inner.stream(request) if isinstance(item, Reply | Notice))
 
 
 class CodingAgent(Agent):
@@ -157,7 +167,7 @@ class CodingAgent(Agent):
 
     async def call(self, call: Call) -> Result:
         """Make a call in the model's place, between two steps. It passes every guard, and enters the history."""
-        results: list[Result] = []
+        call, results = replace(call, id=call.id or new_id()), list[Result]()
 
         def keep(event: Event) -> None:
             if isinstance(event, CallFinished) and event.call.id == call.id:
@@ -223,16 +233,12 @@ class CodingAgent(Agent):
         self.model = chosen
         self.record("model", chosen.info.name)
 
-    async def consult(self, request: Request) -> Reply:
-        """Ask the model something on the side: it is paid for, but is no step and enters no history."""
-        reply = None
-        async for item in self.model.stream(self.filter(request)):
-            if isinstance(item, Reply):
-                reply = item
-            elif isinstance(item, Notice):
-                self.emit(item)
-        if reply is None:
-            raise ModelError(f"The model {self.model.info.name} ended its stream without a reply.")
+    async def consult(self, request: Request, *, through: Model | None = None) -> Reply:
+        """Ask the model on the side: it is paid for, but is no step and enters no history.
+
+        Only notices reach the user, unless it goes `through` a wrapper of the caller's, which chooses what to show.
+        """
+        reply = await relay.listen(self, through or _OnlyNotices(self.model), self.filter(request))
         self.spend(reply.usage)
         return reply
 

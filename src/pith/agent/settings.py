@@ -46,12 +46,6 @@ class Settings(ModelSettings):
 
     # Small models
 
-    workflow: Literal["auto", "guided", "free"] = "auto"
-    """Who takes the steps of a change: pith, or the model. `auto` guides a model under 7B, or one without tools."""
-    guided_tries: Count = 6
-    """Candidates that the guided workflow asks for at one place. Over several places it takes up to twice as many."""
-    guided_seconds: Seconds = 300
-    """Seconds after which the guided workflow starts no further try."""
     tool_protocol: Literal["auto", "native", "text"] = "auto"
     """How tools reach the model. `auto` turns to `text` when it has no tool support, or its calls keep failing."""
     thinking_budget: Count = 2048
@@ -66,14 +60,6 @@ class Settings(ModelSettings):
     """Characters up to which `read` and `edit` show a whole file to a model known to be under 40B. 0 for never."""
     guidance_budget: Annotated[int, Meta(ge=0)] = 300
     """Tokens of guidance cards that one step may be given."""
-    verify: str | None = None
-    """A command that must exit 0 before a task counts as done."""
-    verify_rounds: Annotated[int, Meta(ge=0)] = 3
-    """How often in one attempt the model is sent back to mend a failing `verify`."""
-    verify_timeout: Seconds = 600
-    """Seconds that `verify` may run."""
-    attempts: Count = 1
-    """Fresh attempts from the same start, until `verify` passes."""
     escalate: str | None = None
     """A stronger model that takes over after a loop stop or a failed last attempt."""
 

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from pith.plugins.guided import candidates
 from pith.plugins.guided.places import Place
 from pith.plugins.guided.splice import Target
-from pith.plugins.verify import intent
+from pith.plugins.verify import commands, intent, results
 from pith.plugins.verify.project import functions
-from pith.plugins.verify.testing import commands, results
 
 
 def applied(file, source, name, reply, repairing=True, whole=True):

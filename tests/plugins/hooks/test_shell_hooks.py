@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from pith import SettingsError
-from pith.core.hooks import Refusal, AsyncSeam
+from pith.core.hooks import AsyncSeam, Refusal
 from pith.testing import call
 from support.harness import wait_for
 

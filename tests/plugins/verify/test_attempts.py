@@ -7,7 +7,7 @@ import pytest
 from pith import Reply, events
 from pith.core.events import Answer
 from pith.core.messages import Usage
-from pith.plugins.verify.checks import telling
+from pith.host.shell.checks import failure_excerpt
 from pith.testing import ScriptedModel, call
 
 CHECK = "test -f right || { echo Error: no-$((1+1)); false; }"
@@ -44,7 +44,7 @@ def test_a_plan_is_not_checked_and_a_refusal_is_not_pressed(small):
 
 def test_the_telling_part_has_the_first_failure_and_the_end():
     noise = [f"test_{n} passed" for n in range(2000)]
-    part = telling("\n".join([*noise, "    x = add(2, 2)", "E   assert 5 == 4", *noise, "1 failed"]), 1000)
+    part = failure_excerpt("\n".join([*noise, "    x = add(2, 2)", "E   assert 5 == 4", *noise, "1 failed"]), 1000)
     assert len(part) <= 1000
     assert "    x = add(2, 2)\nE   assert 5 == 4" in part
     assert part.endswith("1 failed")

@@ -23,7 +23,7 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     if not (setting := agent.settings.lint):
         return
-    from pith.plugins.verify import checks
+    from pith.host.shell import checks
 
     linters = {"*": setting} if isinstance(setting, str) else dict(setting)
     touched = Touched(agent)
@@ -39,13 +39,13 @@ def setup(agent: CodingAgent) -> None:
             for name in filter(glob_matcher(pattern), names)
         }
         for command, pattern in commands.items():
-            checked = await checks.run(agent, command, SECONDS)
+            checked = await checks.run(agent.workspace, agent.filter, command, SECONDS)
             if checked.code is None or checked.code in NOT_RUNNABLE:  # not the model's to mend
                 linters.pop(pattern, None)
                 text = f"Cannot lint with `{command}`: {checked.headline}. It is left out from now on."
                 agent.emit(Notice("lint", text, "warning"))
             elif checked.code:
                 agent.emit(Notice("lint", f"`{command}` found faults."))
-                output = checks.telling(checked.output, min(2000, agent.output_limit // 2))
+                output = checks.failure_excerpt(checked.output, min(2000, agent.output_limit // 2))
                 result = replace(result, text=f"{result.text}\n\nThe linter, `{command}`, reports:\n{output}")
         return result

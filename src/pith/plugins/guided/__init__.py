@@ -11,7 +11,6 @@ from pith import (
     Allow,
     CodingAgent,
     Model,
-    ModelInfo,
     Outcome,
     Plugin,
     Reply,
@@ -23,11 +22,12 @@ from pith import (
 )
 from pith.events import Event, Notice, StepStarted, TextDelta
 from pith.host.model_sizes import LARGEST_GUIDED_MODEL, is_known_small
-from pith.plugins.verify import report
-from pith.plugins.verify.testing import summary
+from pith.plugins.guided.settings import GuidedSettings
+from pith.plugins.verify import summary
+from pith.plugins.verify.observed import Observed
 
 if TYPE_CHECKING:
-    from pith.plugins.guided.endings import Ending
+    from pith.plugins.guided.reports import Report
 
 KEPT_OUTPUT = 1500  # characters
 
@@ -37,6 +37,8 @@ PLUGIN = Plugin(
     "The guided workflow: pith finds the place and tests the code that a small model writes.",
     stage="assist",
     after=["report"],
+    uses=["report", "elision_guard"],
+    settings=GuidedSettings,
     tags=["fit"],
 )
 
@@ -44,49 +46,50 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     if agent.parent:
         return
-    guide = Guide(agent)
-    agent.listen(guide.listen)
-    agent.wrap_model(lambda model: Reporting(model, guide))
-    agent.on("turn_start")(guide.begin_turn)
-    agent.on("before_request")(guide.work)
-    agent.on("before_tool")(guide.allow_the_approved_tests)
-    agent.on("truncate")(guide.shorten_test_output)
-    agent.on("after_reply")(guide.stop_if_it_failed)
-    agent.on("before_stop")(guide.take_over)
+    guided = Guided(agent)
+    agent.listen(guided.listen)
+    agent.wrap_model(lambda model: ReportingModel(model, guided))
+    agent.on("turn_start")(guided.begin_turn)
+    agent.on("before_request")(guided.work)
+    agent.on("before_tool")(guided.allow_the_approved_tests)
+    agent.on("truncate")(guided.shorten_test_output)
+    agent.on("after_reply")(guided.stop_if_it_failed)
+    agent.on("before_stop")(guided.take_over)
 
 
-def is_guided(workflow: str, info: ModelInfo) -> bool:
+def is_guided(agent: CodingAgent) -> bool:
     """A model of unknown size is never guided unasked, unless it cannot call tools at all."""
+    workflow, info = agent.settings_of(GuidedSettings).workflow, agent.model.info
     if workflow != "auto":
         return workflow == "guided"
     return 0 < (info.parameters or 0) < LARGEST_GUIDED_MODEL or (info.tools is False and not info.call_format)
 
 
-class Guide:
+class Guided:
     def __init__(self, agent: CodingAgent) -> None:
         self.agent = agent
         self._task = ""
         self._due = self._working = self._ran = self._stalled = False
         self._approved: set[str] = set()
-        self._ending: Ending | None = None
+        self._report: Report | None = None
         self.reply: Reply | None = None  # stands in for the model's in the step that has begun
 
     def begin_turn(self, message: UserMessage) -> None:
         self._task = "" if message.images else message.text
-        self._due = is_guided(self.agent.settings.workflow, self.agent.model.info)
+        self._due = is_guided(self.agent)
         self._ran = self._stalled = False
-        self._ending = self.reply = None
+        self._report = self.reply = None
 
     async def work(self, request: Request) -> Request | None:
         """The whole workflow runs here, before the step. The step then only delivers its report."""
         due, self._due = self._due, False
         if not (due and self._is_possible() and self.agent.turn.running):
             return None
-        from pith.plugins.guided.routing import carry_out
+        from pith.plugins.guided.routing import run_task
 
         self._working = True
         try:
-            self._ending = await carry_out(self.agent, request, self._task, self._approved.add)
+            self._report = await run_task(self.agent, request, self._task, self._approved.add)
         finally:
             self._working = False
             self._approved.clear()
@@ -100,31 +103,29 @@ class Guide:
         """The workflow has read all of it. In the history it would only slow the next question."""
         if not self._working or result.name != "bash":
             return None
-        from pith.plugins.verify.checks import telling
+        from pith.host.shell.checks import failure_excerpt
 
-        return replace(result, text=telling(result.text, KEPT_OUTPUT))
+        return replace(result, text=failure_excerpt(result.text, KEPT_OUTPUT))
 
     def listen(self, event: Event) -> None:
-        if isinstance(event, StepStarted) and self._ending:
-            self.reply = Reply(
-                f"{summary.changes(self.agent.turn.changed)} {self._ending.report}", usage=Usage(cost=0.0)
-            )
+        if isinstance(event, StepStarted) and self._report:
+            self.reply = Reply(f"{summary.changes(self.agent.turn.changed)} {self._report.text}", usage=Usage(cost=0.0))
 
     def stop_if_it_failed(self, _: Reply) -> None:
-        agent, ending, self._ending = self.agent, self._ending, None
-        if not ending:
+        agent, report, self._report = self.agent, self._report, None
+        if not report:
             return
         agent.turn.steps = max(agent.turn.steps - 1, 0)  # the report is no reply of the model's
-        agent.record(report.GIVEN, ending.report)
+        agent.state(Observed, lambda: Observed(agent)).reported = True
         if agent.turn.denied:
-            agent.stop("refused", ending.failure or "An action was not approved.")
-        elif ending.failure:
-            agent.stop("stopped", ending.failure, final=not agent.settings.escalate)
+            agent.stop("refused", report.failure or "An action was not approved.")
+        elif report.failure:
+            agent.stop("stopped", report.failure, final=not agent.is_set("escalate"))
 
     def take_over(self, outcome: Outcome) -> str | None:
         """A larger local model does better in the free loop, until it stalls."""
         agent, info = self.agent, self.agent.model.info
-        is_candidate = info.local and is_known_small(info) and agent.settings.workflow == "auto"
+        is_candidate = info.local and is_known_small(info) and agent.settings_of(GuidedSettings).workflow == "auto"
         if outcome.status != "stopped" or self._ran or self._stalled or not (is_candidate and self._is_possible()):
             return None
         from pith.plugins.verify import intent
@@ -141,12 +142,12 @@ class Guide:
         return bool(self._task) and has_tools and agent.settings.mode != "plan"
 
 
-class Reporting:
-    def __init__(self, inner: Model, guide: Guide) -> None:
-        self.inner, self.info, self._guide = inner, inner.info, guide
+class ReportingModel:
+    def __init__(self, inner: Model, guided: Guided) -> None:
+        self.inner, self.info, self._guided = inner, inner.info, guided
 
     def stream(self, request: Request) -> Stream:
-        reply, self._guide.reply = self._guide.reply, None
+        reply, self._guided.reply = self._guided.reply, None
         return _played(reply) if reply else self.inner.stream(request)
 
 

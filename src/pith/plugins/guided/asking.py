@@ -9,7 +9,6 @@ from contextlib import aclosing
 from msgspec.structs import replace
 
 from pith import CodingAgent, Message, Model, ModelError, Reply, Request, Stream, Value
-from pith.core.relay import listen
 from pith.events import ReasoningDelta, Restarted, TextDelta
 from pith.host import tokens
 from pith.plugins.guided import prompts
@@ -57,13 +56,12 @@ class Asker:
         request = replace(self._base, messages=tuple(messages), think=think, max_output=limit, sampling=sampling)
         opening = opening if self._can_continue and think == "off" else ""
         try:
-            reply = await listen(agent, _Draft(agent.model, is_complete, agent.filter(opening)), agent.filter(request))
+            reply = await agent.consult(request, through=_Draft(agent.model, is_complete, agent.filter(opening)))
         except ModelError as error:
             if not opening or error.fault != "fatal":
                 raise
             self._can_continue = False  # some builds and templates refuse it
             return await self.ask(messages, temperature, most_tokens, is_complete)
-        agent.spend(reply.usage)
         agent.record("guided.exchange", Exchange(messages[-1].text, reply.text))
         return reply.text
 

@@ -30,10 +30,10 @@ class Unchanged(Repeated):
 
 
 def from_reply(target: Target, reply: str, tests: str = "") -> str:
-    """The file's new text. `tests` is the code of the failing tests, whose inputs a fix must not single out."""
+    """The file's new text. `tests` is the code of the failing tests, whose inputs a fix must not special-case."""
     found, file = blocks(reply), target.place.file
-    texts = [splice.as_a_whole(target, code) for code in reversed(found)]
-    texts += [] if any(texts) else [splice.as_a_fragment(target, code) for code in reversed(found)]
+    texts = [splice.replace_definitions(target, code) for code in reversed(found)]
+    texts += [] if any(texts) else [splice.replace_lines(target, code) for code in reversed(found)]
     if not any(texts):
         raise Discarded("There is no code in that reply that could be used. Write all of it, in one code block.")
     old = meaning(file, target.source) if target.repairing else target.source
@@ -47,12 +47,12 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
         raise Discarded("That has a syntax error:\n" + "\n".join(faults[:2]))
     if (wanted := intent.to_be_added(target.task)) and not re.search(rf"\b{wanted}\b", new) and not target.repairing:
         raise Discarded(f"That has no `{wanted}`. Write it.")
-    if target.repairing and (literal := _singled_out(target, new, tests)):
+    if target.repairing and (literal := _special_cased(target, new, tests)):
         raise Discarded(f"That only handles the test's input {literal}. The code must be right for every input.")
     return new
 
 
-def _singled_out(target: Target, new: str, tests: str) -> str:
+def _special_cased(target: Target, new: str, tests: str) -> str:
     def squeezed(text: str) -> str:
         return re.sub(r"\s", "", text).replace('"', "'")
 

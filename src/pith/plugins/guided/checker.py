@@ -11,9 +11,9 @@ from pith import CodingAgent
 from pith.plugins.guided import tracer
 from pith.plugins.guided.places import Suspicion
 from pith.plugins.guided.scratch import Scratch
+from pith.plugins.verify import relevance
 from pith.plugins.verify.project import Changes, Project
-from pith.plugins.verify.testing import relevance
-from pith.plugins.verify.testing.results import WHOLE_COMMAND, TestRun
+from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 LEAST_SECONDS = 5
 WORTH_SELECTING = 3  # seconds that all the tests take

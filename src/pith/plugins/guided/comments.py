@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from pith.host.code import languages
 
 
@@ -24,3 +26,19 @@ def stripped(file: str, rows: list[str]) -> list[str]:
 def meaning(file: str, source: str) -> str:
     """The same for two texts that differ only in comments and blank lines."""
     return "\n".join(filter(None, stripped(file, source.split("\n"))))
+
+
+def without_prose(code: str) -> str:
+    """A quick form of `stripped` that drops docstrings too, for ranking and for parts that do not parse alone."""
+    return re.sub(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|/\*.*?\*/|(?<!\S)(?:#|//)[^\n]*""", "", code)
+
+
+def docstring(rows: list[str]) -> range:
+    """The lines of a Python function that its docstring takes."""
+    found = re.match(
+        r"(?s)\s*(?:@[^\n]*\n\s*)*(?:async )?def [^\n]*?(?:\(\n.*?)?:[ \t]*(?:#[^\n]*)?\n\s*?"
+        r"""^([ \t]*[rRuU]?("{3}|'{3}).*?\2)[ \t]*$""",
+        text := "\n".join(rows),
+        re.MULTILINE,
+    )
+    return range(text.count("\n", 0, found.start(1)), text.count("\n", 0, found.end(1)) + 1) if found else range(0)

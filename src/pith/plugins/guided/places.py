@@ -10,9 +10,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from pith.host.code.definitions import Definition
-from pith.plugins.verify import intent
+from pith.plugins.guided.comments import without_prose
+from pith.plugins.verify import intent, results
 from pith.plugins.verify.project import Project, is_test, owners
-from pith.plugins.verify.testing import results
 
 SHORT_FILE = 2400  # characters, up to which a file is shown whole
 LONG_FUNCTION = 4000  # characters of code, past which only a part of a function is shown
@@ -21,9 +21,7 @@ LEAST_SHARE = 0.35  # of the best score, below which a place is not worth a try
 MOST_INDEXED = 1500  # files
 # What each kind of evidence is worth. A name in the task beats all that is inferred.
 NAMED_FUNCTION, NAMED_FILE, EXECUTED, IN_TRACEBACK, CALLED, SAME_WORDS = 6.0, 8.0, 6.0, 2.0, 2.5, 3.0
-_NOT_THE_PRODUCT = re.compile(
-    r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|dist|build|vendor)/|\.min\.js$|\.d\.ts$|\.pyi$"
-)
+_NOT_SOURCE = re.compile(r"(?:^|/)(?:docs?|examples?|bench\w*|scripts|dist|build|vendor)/|\.min\.js$|\.d\.ts$|\.pyi$")
 
 Suspicion = Mapping[str, Mapping[int, float]]  # by file and line, from 0 to 1
 
@@ -66,7 +64,7 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
     alike = _same_words(
         project, code, " ".join([evidence.task, *(name.rpartition("::")[2] for name in evidence.reports)])
     )
-    namesakes = Counter(place.function.name for place in every if place.function)
+    same_name = Counter(place.function.name for place in every if place.function)
     traced = {file.rpartition(".")[2] for file in evidence.suspicion}
     scored = []
     for place in every:
@@ -76,10 +74,10 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
         score += IN_TRACEBACK * max((_depth_weight(place, stack) for stack in stacks), default=0)
         score += NAMED_FILE * (place.file in evidence.files)
         if place.function and place.function.name in names:
-            score += NAMED_FUNCTION / math.sqrt(namesakes[place.function.name])
+            score += NAMED_FUNCTION / math.sqrt(same_name[place.function.name])
         if place.function and not executed and place.file.rpartition(".")[2] in traced:
             score *= 0.3  # no failing test ran it
-        if _NOT_THE_PRODUCT.search(place.file) and place.file not in evidence.files:
+        if _NOT_SOURCE.search(place.file) and place.file not in evidence.files:
             score *= 0.5
         if score:
             scored.append((place, score if place.function else score * 0.8))
@@ -175,10 +173,6 @@ def _called(project: Project, code: Mapping[Place, str], callers: Iterable[str])
                         weights[place] = reached[place] = share
         frontier = [(without_prose(code[place]), share * 0.7, place.file) for place, share in reached.items()]
     return weights
-
-
-def without_prose(code: str) -> str:
-    return re.sub(r"""(?s)\"\"\".*?\"\"\"|'''.*?'''|/\*.*?\*/|(?<!\S)(?:#|//)[^\n]*""", "", code)
 
 
 def _same_words(project: Project, code: Mapping[Place, str], question: str) -> Mapping[Place, float]:

@@ -11,10 +11,9 @@ from pith.host.code import languages
 from pith.host.words import fenced
 from pith.plugins.guided import comments, places, splice
 from pith.plugins.guided.places import Place
-from pith.plugins.verify import intent
+from pith.plugins.verify import intent, results
 from pith.plugins.verify.project import Project, owners
-from pith.plugins.verify.testing import results
-from pith.plugins.verify.testing.results import WHOLE_COMMAND, TestRun
+from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 SYSTEM = "You are an expert programmer. Be brief."
 ROUTE = """\
@@ -71,7 +70,7 @@ def code(project: Project, place: Place, *, repairing: bool, without_body: bool 
     if not any(map(str.strip, rows)):
         return ""
     own, description = rows[place.first - 1 : place.last], ""
-    if function and repairing and (span := splice.docstring(own)):
+    if function and repairing and (span := comments.docstring(own)):
         words = (re.sub("\"{3}|'{3}", "", row).strip() for row in own[span.start : span.stop])
         text = "\n".join(filter(None, words))
         text = text if len(text) <= LONGEST_DESCRIPTION else text[:LONGEST_DESCRIPTION].rsplit("\n", 1)[0]
@@ -90,8 +89,10 @@ def can_be_written_afresh(project: Project, place: Place) -> bool:
     """Is it a short function whose docstring, or the comment above it, says what it should do?"""
     rows = project.rows(place.file)
     own = rows[place.first - 1 : place.last]
-    described = len(splice.docstring(own)) or (len(_comment_above(rows, place)) if own and own[0].endswith("{") else 0)
-    return bool(place.function) and described > 1 and len(own) - len(splice.docstring(own)) <= LONGEST_REWRITTEN
+    described = len(comments.docstring(own)) or (
+        len(_comment_above(rows, place)) if own and own[0].endswith("{") else 0
+    )
+    return bool(place.function) and described > 1 and len(own) - len(comments.docstring(own)) <= LONGEST_REWRITTEN
 
 
 def request(project: Project, target: splice.Target, style: Style) -> str:
@@ -105,7 +106,7 @@ def request(project: Project, target: splice.Target, style: Style) -> str:
         what = "only the new code"
     elif function and (target.repairing or not target.shown_whole):
         name = "" if function.name == "exports" else f" `{function.name}`"
-        what = f"the whole function{name}" if _is_the_one(project, target) else "the function that has to change"
+        what = f"the whole function{name}" if _is_only_suspect(project, target) else "the function that has to change"
     elif several:
         what = "each function that is new or has to change, whole,"
     else:
@@ -120,7 +121,7 @@ def request(project: Project, target: splice.Target, style: Style) -> str:
 def opening(project: Project, target: splice.Target) -> str:
     """The start of the reply, for a fix in a known function: the fence, and its first line up to the parameters."""
     place, head = target.place, ""
-    if place.function and target.repairing and _is_the_one(project, target):
+    if place.function and target.repairing and _is_only_suspect(project, target):
         rows = project.rows(place.file)[place.first - 1 : place.last]
         line = next((row for row in rows if not row.lstrip().startswith("@")), "")
         head = line.lstrip().partition("(")[0].rstrip() if place.function.name in line else ""
@@ -128,7 +129,7 @@ def opening(project: Project, target: splice.Target) -> str:
     return f"```{language}\n{head}" if language and head else ""
 
 
-def _is_the_one(project: Project, target: splice.Target) -> bool:
+def _is_only_suspect(project: Project, target: splice.Target) -> bool:
     """False if the model sees other functions too, and the fault may as well be in those."""
     several = target.shown_whole and len(project.functions(target.place.file)) > 1
     return not several or target.place.label.split()[0] in re.findall(r"\w+", target.task)
@@ -145,7 +146,7 @@ def _context(project: Project, place: Place, own: list[str]) -> list[str]:
     rows, source = project.shown(place.file), project.text(place.file)
     if not place.function:
         return []
-    words = set(re.findall(r"\w+", places.without_prose("\n".join(own))))
+    words = set(re.findall(r"\w+", comments.without_prose("\n".join(own))))
     constants = [
         row
         for row in rows

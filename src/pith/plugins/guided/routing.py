@@ -8,21 +8,18 @@ from collections.abc import Callable
 from pith import CodingAgent, Outcome, Request, UserMessage
 from pith.events import Notice
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import endings, prompts
+from pith.plugins.guided import prompts, reports
 from pith.plugins.guided.asking import Asker
-from pith.plugins.guided.endings import Ending
+from pith.plugins.guided.reports import Report
 from pith.plugins.guided.search import Steered
 from pith.plugins.guided.workflow import NotApproved, Workflow
-from pith.plugins.verify import intent
-from pith.plugins.verify.testing import commands, summary
+from pith.plugins.verify import commands, intent, summary
 
 TASK = "guided.task"
 LONGEST_TASK = 8000  # characters. A longer one is for the free loop, whose compaction can shorten it.
 
 
-async def carry_out(
-    agent: CodingAgent, request: Request, message: str, approve: Callable[[str], None]
-) -> Ending | None:
+async def run_task(agent: CodingAgent, request: Request, message: str, approve: Callable[[str], None]) -> Report | None:
     """None leaves the message to the free loop."""
     asker = Asker(agent, request)
     task = _without_source_files(agent, message)
@@ -35,22 +32,22 @@ async def carry_out(
         heard = _steering(agent)
         try:
             workflow = Workflow(agent, asker, approve, may_test=may_test)
-            ending = await workflow.run("\n".join([task, *said, *heard]), recent)
+            report = await workflow.run("\n".join([task, *said, *heard]), recent)
         except Steered:
             continue
         except NotApproved as error:
             if not (words := error.refused.result.details.get("user_reason")):
-                return endings.refused(error.refused)
+                return reports.refused(error.refused)
             agent.turn.denied = False  # the user has said what to do instead
             if command := commands.named_in(words):
                 task = task.replace(commands.named_in(task) or "\0", command)
             may_test &= bool(command) or error.refused.call.name != "bash"
             said.append(words)
             continue
-        if ending and len(_steering(agent)) > len(heard):  # too late for this task, so the free loop gets it
-            agent.emit(Notice("guided", f"{summary.changes(agent.turn.changed)} {ending.report}"))
+        if report and len(_steering(agent)) > len(heard):  # too late for this task, so the free loop gets it
+            agent.emit(Notice("guided", f"{summary.changes(agent.turn.changed)} {report.text}"))
             return None
-        return ending
+        return report
 
 
 def _steering(agent: CodingAgent) -> list[str]:

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from pith import CodingAgent
 from pith.host.files import text
-from pith.plugins.verify import checks
+from pith.host.shell import checks
+from pith.plugins.verify import results
 from pith.plugins.verify.project import Changes, Project
-from pith.plugins.verify.testing import results
-from pith.plugins.verify.testing.results import TestRun
+from pith.plugins.verify.results import TestRun
 
 MOST_BYTES = 500_000_000
 LARGEST_COPIED = 50_000_000  # a larger file or ignored folder is data or a dependency, and is linked
@@ -100,7 +100,10 @@ class Scratch:
         moved = self._moved(command)
         began = time.monotonic()
         done = await checks.run(
-            self._agent, f"cd {shlex.quote(str(self.root))} || exit; export {settings}; {moved}", seconds
+            self._agent.workspace,
+            self._agent.filter,
+            f"cd {shlex.quote(str(self.root))} || exit; export {settings}; {moved}",
+            seconds,
         )
         output = done.output.replace(str(self.root), str(project.root))
         return results.read(command, done.code, output, time.monotonic() - began)

@@ -12,15 +12,17 @@ from pith.events import Notice
 from pith.host.words import count, one_line
 from pith.plugins.guided import places, prompts
 from pith.plugins.guided.asking import Asker
-from pith.plugins.guided.brief import Brief
 from pith.plugins.guided.candidates import Discarded, Unchanged
 from pith.plugins.guided.checker import Checker, Verdict
 from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.guided.scope import Scope
+from pith.plugins.guided.settings import GuidedSettings
 from pith.plugins.guided.tries import Tries
-from pith.plugins.verify.own_calls import perform
+from pith.plugins.verify import results
+from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project, is_test
-from pith.plugins.verify.testing import results
-from pith.plugins.verify.testing.results import TestRun
+from pith.plugins.verify.results import TestRun
+from pith.plugins.verify.settings import VerifySettings
 
 COST_OF_A_MISS = 1.0  # taken off a place's score for each failed try, so that the search widens
 MOST_QUOTED = 3  # files
@@ -36,20 +38,22 @@ class Search:
 
     def __init__(self, agent: CodingAgent, asker: Asker, project: Project, checker: Checker | None, task: str) -> None:
         self._agent, self._asker, self._project, self._checker, self._task = agent, asker, project, checker, task
-        self._began, self._notes = time.monotonic(), self._steering()
-        self._at_one_place = agent.settings.guided_tries * agent.settings.attempts
+        self._notes = self._steering()
+        settings, attempts = agent.settings_of(GuidedSettings), agent.settings_of(VerifySettings).attempts
+        self._at_one_place = settings.guided_tries * attempts
+        self._deadline = time.monotonic() + settings.guided_seconds * attempts
         self._allowed = 2 * self._at_one_place
         self._read: dict[tuple[str, int], bool] = {}
         self.tries = 0
         self.labels: dict[str, None] = {}  # the places that were tried
         self.broken: dict[str, None] = {}  # the tests that candidates broke
 
-    async def repair(self, brief: Brief, targets: Sequence[str]) -> None:
+    async def repair(self, scope: Scope, targets: Sequence[str]) -> None:
         """A candidate that fixes some tests and breaks none is kept, and the search goes on from it."""
         assert self._checker
         project, checker = self._project, self._checker
         run, failing = checker.baseline, list(targets)
-        while failing and (found := await self._improve(brief, run, failing)):
+        while failing and (found := await self._improve(scope, run, failing)):
             file, text, verdict = found
             may_suffice = verdict.wins and project.changes and file not in project.changes
             if may_suffice and (await checker.check({file: text}, checker.baseline, targets)).wins:
@@ -78,12 +82,12 @@ class Search:
             if not verdict or verdict.wins:
                 project.changes[place.file] = text
                 return True
-            self._lost(tries, verdict)
+            self._reject(tries, verdict)
         return False
 
-    async def _improve(self, brief: Brief, run: TestRun, failing: list[str]) -> tuple[str, str, Verdict] | None:
+    async def _improve(self, scope: Scope, run: TestRun, failing: list[str]) -> tuple[str, str, Verdict] | None:
         assert self._checker
-        project, open_places = self._project, await self._rank(brief, run, failing)
+        project, open_places = self._project, await self._rank(scope, run, failing)
         while open_places and self._may_go_on():
             tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
             if tries.count == self._at_one_place or not await self.may_read(tries.place):
@@ -100,12 +104,12 @@ class Search:
                 rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
                 self._say(tries, f"it fixes {count(len(fixed), 'test')}{rest}")
                 return tries.place.file, text, verdict
-            self._lost(tries, verdict)
+            self._reject(tries, verdict)
         return None
 
-    async def _rank(self, brief: Brief, run: TestRun, failing: list[str]) -> dict[Tries, float]:
+    async def _rank(self, scope: Scope, run: TestRun, failing: list[str]) -> dict[Tries, float]:
         assert self._checker
-        project, files = self._project, brief.suspects
+        project, files = self._project, scope.suspects
         evidence = Evidence(self._task, files, {name: run.failures[name] for name in failing[:20]})
         open_files = files or project.sources
         if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
@@ -121,7 +125,7 @@ class Search:
         for place, score in await asyncio.to_thread(places.rank, project, evidence):
             # A short file is shown whole, so its other functions need no tries of their own.
             key = place.file if places.is_short(project, place.file) else place
-            if key not in ranked and brief.allows(place.file):
+            if key not in ranked and scope.allows(place.file):
                 ranked[key] = Tries(self._agent, self._asker, project, place, self._task, failure), score
         return dict(ranked.values())
 
@@ -134,14 +138,14 @@ class Search:
         except Discarded as fault:
             self._say(tries, one_line(re.split(r"[.:]\s", f"{fault} ")[0].lower(), 120))
             raise
-        self.heed_the_user()
+        self.stop_if_steered()
         return text
 
-    def heed_the_user(self) -> None:
+    def stop_if_steered(self) -> None:
         if self._steering() != self._notes:
             raise Steered
 
-    def _lost(self, tries: Tries, verdict: Verdict) -> None:
+    def _reject(self, tries: Tries, verdict: Verdict) -> None:
         names = [name for name in verdict.failing or verdict.broken if name in verdict.run.failures]
         project, names = self._project, names or verdict.broken
         report = verdict.run.failures[names[0]]
@@ -162,13 +166,13 @@ class Search:
         if (key := (place.file, 0 if short else place.first)) not in self._read:
             span = {} if short else {"offset": place.first, "limit": place.last - place.first + 1}
             path = self._agent.workspace.show(project.root / place.file)
-            self._read[key] = (await perform(self._agent, "read", path=path, **span)).ran
+            self._read[key] = (await run_call(self._agent, "read", path=path, **span)).ran
             project.readable |= {place.file} if self._read[key] else set()
         return self._read[key]
 
     def _may_go_on(self) -> bool:
         settings, turn = self._agent.settings, self._agent.turn
-        in_time = time.monotonic() - self._began < settings.guided_seconds * settings.attempts or not self.tries
+        in_time = time.monotonic() < self._deadline or not self.tries
         steps_left = not settings.max_steps or turn.steps < settings.max_steps
         affordable = not settings.max_cost or (turn.usage.cost or 0) < settings.max_cost
         return turn.running and self.tries < self._allowed and in_time and steps_left and affordable

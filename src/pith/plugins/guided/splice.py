@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from pith.host.code import languages
 from pith.host.code.definitions import Definition
 from pith.host.files import lines
 from pith.plugins.guided import comments
-from pith.plugins.guided.places import Place, without_prose
+from pith.plugins.guided.alignment import Replacement, anchored, indented, likeness, similarity
+from pith.plugins.guided.comments import docstring, without_prose
+from pith.plugins.guided.places import Place
 from pith.plugins.verify import intent
 from pith.plugins.verify.project import functions, outline, owners
 
@@ -29,13 +30,7 @@ class Target(NamedTuple):
     mask: Callable[[str], str]  # a line as the model saw it
 
 
-class _Replacement(NamedTuple):
-    start: int  # lines, from 0
-    end: int
-    rows: list[str]
-
-
-def as_a_whole(target: Target, code: str) -> str | None:
+def replace_definitions(target: Target, code: str) -> str | None:
     """The file's new text, if the code is a whole file or holds whole definitions."""
     place, old, new = target.place, lines.split(target.source), lines.split(code.strip("\n"))
     if not new:
@@ -44,41 +39,30 @@ def as_a_whole(target: Target, code: str) -> str | None:
         return code.strip("\n") + "\n"
     known = {one.name for one in outline(place.file, target.source)}
     written = {one.name for one in outline(place.file, code)}
-    covers = target.shown_whole and _likeness(old, new) >= 0.5 and len(new) >= 0.6 * len(old)
+    covers = target.shown_whole and likeness(old, new) >= 0.5 and len(new) >= 0.6 * len(old)
     covers = covers and (
         known <= written or intent.asks_for_a_removal(target.task) or bool(intent.renamed(target.task))
     )
     covers = covers or (target.shown_whole and len(old) <= 3 and not known and len(new) >= len(old))
     merged = None if covers and not target.repairing else _merge(target, code)
     if covers and merged in (None, target.source):
-        return _replaced(target, [_Replacement(0, len(old), _with_what_it_omits(target, old, new))])
-    if merged is None and not place.function and _likeness(part := old[place.first - 1 : place.last], new) >= 0.7:
-        return _replaced(target, [_anchored(part, new, place.first - 1)])
+        return _replaced(target, [Replacement(0, len(old), _keep_omitted_lines(target, old, new))])
+    if merged is None and not place.function and likeness(part := old[place.first - 1 : place.last], new) >= 0.7:
+        return _replaced(target, [anchored(part, new, place.first - 1)])
     return merged
 
 
-def as_a_fragment(target: Target, code: str) -> str | None:
+def replace_lines(target: Target, code: str) -> str | None:
     """The file's new text, if the code is a new version of a few lines of the place."""
     place, new = target.place, [row for row in lines.split(code) if row.strip()]
     first, last = (1, None) if target.shown_whole else (place.first, place.last)
     old = lines.split(target.source)[first - 1 : last]
-    if not new or not old or max(_similarity(row, new[0]) for row in old) < 0.6:
+    if not new or not old or max(similarity(row, new[0]) for row in old) < 0.6:
         return None
-    return _replaced(target, [_anchored(old, new, first - 1)])
+    return _replaced(target, [anchored(old, new, first - 1)])
 
 
-def docstring(rows: list[str]) -> range:
-    """The lines of a Python function that its docstring takes."""
-    found = re.match(
-        r"(?s)\s*(?:@[^\n]*\n\s*)*(?:async )?def [^\n]*?(?:\(\n.*?)?:[ \t]*(?:#[^\n]*)?\n\s*?"
-        r"""^([ \t]*[rRuU]?("{3}|'{3}).*?\2)[ \t]*$""",
-        text := "\n".join(rows),
-        re.MULTILINE,
-    )
-    return range(text.count("\n", 0, found.start(1)), text.count("\n", 0, found.end(1)) + 1) if found else range(0)
-
-
-def _with_what_it_omits(target: Target, old: list[str], new: list[str]) -> list[str]:
+def _keep_omitted_lines(target: Target, old: list[str], new: list[str]) -> list[str]:
     """Asked for a whole file, a model drops the lines around the functions that it thinks beside the point."""
     if intent.asks_for_a_removal(target.task):
         return new
@@ -89,7 +73,7 @@ def _with_what_it_omits(target: Target, old: list[str], new: list[str]) -> list[
         omitted = [
             old[at]
             for at in range(i, j)
-            if at not in inside and not any(row.strip() and _similarity(old[at], row) >= 0.6 for row in new[k:m])
+            if at not in inside and not any(row.strip() and similarity(old[at], row) >= 0.6 for row in new[k:m])
         ]
         keeps = tag != "equal" and not may_be_the_change and (m == k or any(map(str.strip, omitted)))
         rows += new[k:m] + (omitted if keeps else [])
@@ -112,12 +96,12 @@ def _merge(target: Target, code: str) -> str | None:
     replacements, added = {}, []
     for one in functions(place.file, code):
         rows = new[one.first - 1 : one.last]
-        if before := _namesake(target, code, one):
+        if before := _same_name(target, code, one):
             is_shown = target.shown_whole or place.first <= before.first <= place.last
             was = old[before.first - 1 : before.last]
             is_stub = len(rows) <= 3 and without_prose(rows[-1]).strip() in ("...", "pass")
-            rows = _in_place_of(was, rows, target.repairing) if is_shown and not is_stub else was
-            replacements[before] = _Replacement(before.first - 1, before.last, rows)
+            rows = _restore_surroundings(was, rows, target.repairing) if is_shown and not is_stub else was
+            replacements[before] = Replacement(before.first - 1, before.last, rows)
         else:
             added.append(one)
     changes = list(replacements.values())
@@ -132,7 +116,7 @@ def _merge(target: Target, code: str) -> str | None:
     return _replaced(target, changes) if changes else None
 
 
-def _namesake(target: Target, code: str, written: Definition) -> Definition | None:
+def _same_name(target: Target, code: str, written: Definition) -> Definition | None:
     place, source = target.place, target.source
     classes = {one.name for one in owners(place.file, code, written)} - {"_"}
     found = [one for one in functions(place.file, source) if one.name == written.name]
@@ -140,9 +124,9 @@ def _namesake(target: Target, code: str, written: Definition) -> Definition | No
     return max(found, key=lambda one: (one.signature == written.signature, one == place.function), default=None)
 
 
-def _in_place_of(old: list[str], new: list[str], repairing: bool) -> list[str]:
+def _restore_surroundings(old: list[str], new: list[str], repairing: bool) -> list[str]:
     """Models leave out what stands around a function's code: its indentation, decorators, export and docstring."""
-    new = _indented(new, old)
+    new = indented(new, old)
     if not new[0].lstrip().startswith("@"):
         annotations = next((at for at, row in enumerate(old) if not row.lstrip().startswith("@")), 0)
         head = next((at for at, row in enumerate(old) if re.match(r"\s*(?:async )?def ", row)), annotations)
@@ -158,7 +142,7 @@ def _in_place_of(old: list[str], new: list[str], repairing: bool) -> list[str]:
     return new
 
 
-def _addition(target: Target, code: str, written: Definition) -> _Replacement:
+def _addition(target: Target, code: str, written: Definition) -> Replacement:
     """A method goes at the end of its class. Anything else goes after the last definition."""
     file, source, function = target.place.file, target.source, target.place.function
     old, new = lines.split(source), lines.split(code)
@@ -169,19 +153,19 @@ def _addition(target: Target, code: str, written: Definition) -> _Replacement:
     siblings = [one for one in functions(file, source) if [o.name for o in owners(file, source, one)[-1:]] == [name]]
     if siblings:
         last = siblings[-1]
-        return _Replacement(
+        return Replacement(
             last.last,
             last.last,
-            ["", *_indented(new[written.first - 1 : written.last], old[last.first - 1 : last.last])],
+            ["", *indented(new[written.first - 1 : written.last], old[last.first - 1 : last.last])],
         )
     written = classes[0] if classes else written
     tops = [one for one in outline(file, source) if one.depth == 0]
     at = tops[-1].last if tops else len(old)
     gap = [""] * (2 if languages.language_of(file) == "python" else 1)
-    return _Replacement(at, at, gap + new[written.first - 1 : written.last])
+    return Replacement(at, at, gap + new[written.first - 1 : written.last])
 
 
-def _statements(target: Target, code: str, used: str) -> Iterator[_Replacement]:
+def _statements(target: Target, code: str, used: str) -> Iterator[Replacement]:
     """New imports and constants that the code uses, and new values for constants that the model was shown."""
     place, new = target.place, lines.split(code)
     old = list(_top_level(place.file, target.source))
@@ -197,11 +181,11 @@ def _statements(target: Target, code: str, used: str) -> Iterator[_Replacement]:
         match = None if _IMPORT.match(text) else _ASSIGNMENT.match(text)
         if match and (span := assigned.get(match[1])):
             if target.shown_whole or (place.first <= span[1] and span[0] < place.last):
-                yield _Replacement(*span, new[start:end])
+                yield Replacement(*span, new[start:end])
         elif (match and match[1] in needed and re.fullmatch(r"[A-Z_\d]+|_\w+", match[1])) or (
             _IMPORT.match(text) and needed & set(re.findall(r"\w+", text.partition(" import ")[2] or text))
         ):
-            yield _Replacement(at, at, new[start:end])
+            yield Replacement(at, at, new[start:end])
 
 
 def _top_level(file: str, source: str) -> Iterator[tuple[int, int, str]]:
@@ -213,61 +197,19 @@ def _top_level(file: str, source: str) -> Iterator[tuple[int, int, str]]:
             yield start, end, (node.text or b"").decode()
 
 
-def _anchored(old: list[str], new: list[str], offset: int) -> _Replacement:
-    """The lines of `old` from the one most like the first of `new` to the one most like its last."""
-    filled = [at for at, row in enumerate(new) if row.strip()]
-    new = new[filled[0] : filled[-1] + 1]
-
-    def fit(start: int) -> float:
-        return _similarity(old[start], new[0]) + _likeness(old[start : start + len(new)], new)
-
-    start = max(range(len(old)), key=fit)
-    ends = range(start, min(len(old), start + len(new) + 3))
-    end = max(ends, key=lambda at: _similarity(old[at], new[-1]) - 0.05 * abs(at - start - len(new) + 1))
-    if _similarity(old[end], new[-1]) < 0.5:  # the last lines are new
-        end = max(
-            (at for at in ends if old[at].strip() and any(_similarity(old[at], row) > 0.8 for row in new)),
-            default=start,
-        )
-    return _Replacement(offset + start, offset + end + 1, _indented(new, old[start : end + 1]))
-
-
-def _indented(new: list[str], like: list[str]) -> list[str]:
-    """At the indentation of the lines that they replace, and in their kind of it."""
-
-    def levels(rows: list[str]) -> list[str]:
-        return [row[: len(row) - len(row.lstrip())] for row in rows if row.strip()] or [""]
-
-    def unit(found: list[str]) -> str:
-        return next((one[len(found[0]) :] for one in found if len(one) > len(found[0])), "")
-
-    theirs, ours = levels(new), levels(like)
-    # A signature that runs over several lines is aligned, not indented.
-    convert = all(unit(found) in ("\t", "  ", "    ") for found in (theirs, ours))
-    rows = []
-    for row in new:
-        body = row.lstrip()
-        indent = row[: len(row) - len(body)]
-        if indent.startswith(theirs[0]):
-            rest = indent[len(theirs[0]) :]
-            indent = ours[0] + (rest.replace(unit(theirs), unit(ours)) if convert else rest)
-        else:
-            indent = ours[0][: max(0, len(ours[0]) - len(theirs[0]) + len(indent))]
-        rows.append(indent + body if body else "")
-    return rows
-
-
-def _replaced(target: Target, changes: list[_Replacement]) -> str:
+def _replaced(target: Target, changes: list[Replacement]) -> str:
     rows, done, result = lines.split(target.source), 0, []
     unique = {(change.start, change.end, tuple(change.rows)): change for change in changes}
     for change in sorted(unique.values(), key=lambda change: change[:2]):
         if change.start >= done:
-            result += rows[done : change.start] + _keeping(target, rows[change.start : change.end], change.rows)
+            result += rows[done : change.start] + _keep_unchanged_lines(
+                target, rows[change.start : change.end], change.rows
+            )
             done = change.end
     return "\n".join(result + rows[done:]) + ("\n" if target.source.endswith("\n") else "")
 
 
-def _keeping(target: Target, old: list[str], new: list[str]) -> list[str]:
+def _keep_unchanged_lines(target: Target, old: list[str], new: list[str]) -> list[str]:
     """A line that means the same keeps its bytes, so the diff shows only the change, and a secret stays in place."""
 
     file, masked = target.place.file, _masked(target, old)
@@ -291,15 +233,3 @@ def _keeping(target: Target, old: list[str], new: list[str]) -> list[str]:
         kept += old[done:start] + rows
         done = end
     return kept + old[done:]
-
-
-def _similarity(one: str, other: str) -> float:
-    return SequenceMatcher(None, one.strip()[:200], other.strip()[:200]).ratio()
-
-
-def _likeness(old: list[str], new: list[str]) -> float:
-    """The share of the old words that the new lines hold, in order."""
-    a, b = (re.findall(r"\w+|\S", "\n".join(rows)) for rows in (old, new))
-    return sum(block.size for block in SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks()) / max(
-        len(a), 1
-    )

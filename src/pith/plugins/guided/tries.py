@@ -22,7 +22,7 @@ MOST_EXAMPLES = 2
 class Tries:
     """Each try starts from the first prompt, since a small model copies its own wrong code when shown it.
 
-    The exception is a slip, such as a syntax error or a new crash, which it can put right when told.
+    The exception is a simple mistake, such as a syntax error or a new crash, which it can put right when told.
     """
 
     def __init__(
@@ -35,7 +35,7 @@ class Tries:
         can_restart = prompts.can_be_written_afresh(project, place)
         self._styles = cycle(style for style in STYLES if failure and (style != "afresh" or can_restart))
         self._last: list[Message] = []  # the last request, and its reply
-        self._slip = ""
+        self._correction = ""
         self._examples: list[str] = []  # assertions that candidates failed, beyond the one in the prompt
         self._seen: set[str] = set()
         self._repeats = False
@@ -44,7 +44,7 @@ class Tries:
     def failed(self, failure: str, assertion: str, error: str) -> None:
         """Takes note of how the last candidate did. `error` is the kind of exception that it raised, if any."""
         if error not in self._failure or not self._failure:
-            self._slip = f"That does not work. {failure}"
+            self._correction = f"That does not work. {failure}"
         elif assertion and assertion not in self._failure and assertion not in self._examples:
             self._examples = [*self._examples, assertion][:MOST_EXAMPLES]
 
@@ -55,24 +55,27 @@ class Tries:
         temperature = LATER_TEMPERATURE if self.count else FIRST_TEMPERATURE
         self.count += 1
         reply = await self._asker.ask(
-            messages, temperature, self._room(), lambda code: bool(splice.as_a_whole(target, code)), opening
+            messages, temperature, self._room(), lambda code: bool(splice.replace_definitions(target, code)), opening
         )
-        self._last, self._slip, self._repeats = [*messages, Reply(reply)], "", False
+        self._last, self._correction, self._repeats = [*messages, Reply(reply)], "", False
         try:
             text = candidates.from_reply(target, reply, "\n".join([self._failure, *self._examples]))
             if (meaning := comments.meaning(self.place.file, text)) in self._seen:
                 raise Repeated("That was tried before.")
         except Discarded as fault:
             self._repeats = isinstance(fault, Repeated)
-            self._slip = "" if self._repeats and self._failure else str(fault)
+            self._correction = "" if self._repeats and self._failure else str(fault)
             raise
         self._seen.add(meaning)
         return text
 
     def _messages(self) -> tuple[list[Message], Style]:
         project, place, target = self._project, self.place, self._target
-        if self._slip and len(self._last) == 2:
-            return [*self._last, UserMessage(f"{self._slip}\n\n{prompts.request(project, target, 'plain')}")], "plain"
+        if self._correction and len(self._last) == 2:
+            return [
+                *self._last,
+                UserMessage(f"{self._correction}\n\n{prompts.request(project, target, 'plain')}"),
+            ], "plain"
         style: Style = next(self._styles, STYLES[0])
         while style == "plain" and self._repeats and self._failure:  # asked the same way, it would repeat again
             style = next(self._styles)
@@ -85,6 +88,6 @@ class Tries:
     def _room(self) -> int:
         place, target = self.place, self._target
         own = self._project.rows(place.file)[place.first - 1 : place.last]
-        is_written = target.repairing and len(own) - len(splice.docstring(own)) > 2
+        is_written = target.repairing and len(own) - len(comments.docstring(own)) > 2
         shown = tokens.of_text(target.source if target.shown_whole else "\n".join(own))
         return shown * 3 // 2 + (CORRECTION if is_written else NEW_CODE)

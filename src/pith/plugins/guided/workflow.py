@@ -9,26 +9,26 @@ from pith import CodingAgent
 from pith.events import Notice
 from pith.host.code.languages import language_of
 from pith.host.words import one_line
-from pith.plugins.guided import endings, places, prompts
+from pith.plugins.guided import places, prompts, reports
 from pith.plugins.guided.asking import Asker
-from pith.plugins.guided.brief import Brief
 from pith.plugins.guided.candidates import as_an_edit
 from pith.plugins.guided.checker import Checker
-from pith.plugins.guided.endings import Ending
+from pith.plugins.guided.reports import Report
+from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import CannotCopy
 from pith.plugins.guided.search import Search
-from pith.plugins.verify import intent
-from pith.plugins.verify.own_calls import Performed, perform
+from pith.plugins.verify import commands, intent, relevance, results
+from pith.plugins.verify.own_calls import CallRun, run_call
 from pith.plugins.verify.project import Project, is_test
-from pith.plugins.verify.testing import commands, relevance, results
-from pith.plugins.verify.testing.results import TestRun
+from pith.plugins.verify.results import TestRun
+from pith.plugins.verify.settings import VerifySettings
 
 SECONDS_A_TEST_FILE = 10
 _INTERPRETED = {"python", "javascript", "bash"}
 
 
 class NotApproved(Exception):
-    def __init__(self, refused: Performed) -> None:
+    def __init__(self, refused: CallRun) -> None:
         self.refused = refused
 
 
@@ -37,36 +37,37 @@ class Workflow:
         self._may_test = may_test
         self._agent, self._asker, self._approve = agent, asker, approve
         self._project = Project(agent.workspace, agent.filter)
+        self._verify = agent.settings_of(VerifySettings)
         self._remark = ""  # why there were no tests to go by
 
-    async def run(self, task: str, recent: Sequence[str]) -> Ending | None:
+    async def run(self, task: str, recent: Sequence[str]) -> Report | None:
         """None if the task is better left to the free loop."""
         agent, project, earlier = self._agent, self._project, set(self._agent.turn.changed)
-        brief = await asyncio.to_thread(Brief, project, task, agent.settings.verify, recent)
+        scope = await asyncio.to_thread(Scope, project, task, self._verify.verify, recent)
         wants_a_fix = intent.asks_for_a_fix(task) or intent.is_about_tests(task) or not intent.asks_for_an_edit(task)
-        needs_no_place = intent.is_about_tests(task) if brief.is_too_hard else wants_a_fix
-        if not (brief.places or (brief.command and needs_no_place)):
+        needs_no_place = intent.is_about_tests(task) if scope.is_too_hard else wants_a_fix
+        if not (scope.places or (scope.command and needs_no_place)):
             return None
-        is_code = not brief.places or any(language_of(place.file) for place in brief.places)
+        is_code = not scope.places or any(language_of(place.file) for place in scope.places)
         is_tested = (is_code or intent.is_about_tests(task)) and not intent.wants_a_failing_test(task)
-        baseline = await self._baseline(brief.command) if is_tested else None
+        baseline = await self._baseline(scope.command) if is_tested else None
         if baseline and baseline.ok and intent.says_tests_fail(task) and not intent.asks_for_more_than_a_fix(task):
-            return endings.passing_already(baseline)
+            return reports.passing_already(baseline)
         may_have_tests = (wants_a_fix or intent.identifiers(task)) and not intent.asks_for_tests(task)
         targets = relevance.related(project, task, baseline.failures) if baseline and may_have_tests else []
         if baseline and earlier:  # a model that stalled in the free loop may have broken tests first
             targets = [*dict.fromkeys(targets + relevance.depending_on(project, baseline.failures, earlier))]
-        if baseline and not (targets or brief.places):
+        if baseline and not (targets or scope.places):
             targets = list(baseline.failures)  # the only guide to the fault that there is
-        if not (brief.places or targets):
-            return endings.failed(self._remark) if self._remark else None
+        if not (scope.places or targets):
+            return reports.failed(self._remark) if self._remark else None
         if baseline and baseline.code is None and not targets:
-            baseline, self._remark = None, f"`{brief.command}` does not finish in time."
+            baseline, self._remark = None, f"`{scope.command}` does not finish in time."
 
-        checker = Checker(agent, project, task, baseline, self._time_limit(brief.command)) if baseline else None
+        checker = Checker(agent, project, task, baseline, self._time_limit(scope.command)) if baseline else None
         search = Search(agent, self._asker, project, checker, task)
         try:
-            await (search.repair(brief, targets) if targets else self._change(search, brief))
+            await (search.repair(scope, targets) if targets else self._change(search, scope))
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
             return None
@@ -76,24 +77,24 @@ class Workflow:
 
         changes = {name: text for name, text in project.changes.items() if text != project.original(name)}
         if not changes:
-            return endings.not_found(search, baseline if targets else None, self._remark)
-        search.heed_the_user()
+            return reports.not_found(search, baseline if targets else None, self._remark)
+        search.stop_if_steered()
         for name, text in changes.items():
             await self._apply(name, text)
-        verdict = checker.judge_in_the_workspace(await self._test(brief.command), targets) if checker else None
-        return endings.applied(verdict, targets, self._remark)
+        verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
+        return reports.applied(verdict, targets, self._remark)
 
-    async def _change(self, search: Search, brief: Brief) -> None:
+    async def _change(self, search: Search, scope: Scope) -> None:
         """A file at a time, each shown what the others have become. The tests can only judge the whole."""
         project = self._project
-        for place in brief.places:
+        for place in scope.places:
             others: dict[str, str] = {}
-            for name in dict.fromkeys([*project.changes, *brief.named]):
+            for name in dict.fromkeys([*project.changes, *scope.named]):
                 wanted = name != place.file and len(others) < 3 and places.is_short(project, name)
                 if wanted and await search.may_read(places.whole(project, name)):
                     others[name] = project.text(name)
-            may_stay = len(brief.places) > 1 and bool(project.text(place.file))
-            is_last = place is brief.places[-1]
+            may_stay = len(scope.places) > 1 and bool(project.text(place.file))
+            is_last = place is scope.places[-1]
             if not await search.change(place, prompts.references(others), may_stay=may_stay, checked=is_last):
                 project.changes.clear()
                 return
@@ -102,7 +103,7 @@ class Workflow:
         agent, settings = self._agent, self._agent.settings
         if not command or not self._may_test or "bash" not in agent.tools:
             return None
-        if command == settings.verify:
+        if command == self._verify.verify:
             self._approve(commands.in_folder(agent.workspace, command))
         agent.emit(Notice("guided", f"Testing with `{command}`: now, and on each candidate in a copy of the project."))
         try:
@@ -121,7 +122,7 @@ class Workflow:
 
     async def _test(self, command: str) -> TestRun:
         sent = commands.in_folder(self._agent.workspace, command)
-        done = await perform(self._agent, "bash", command=sent, timeout=self._time_limit(command))
+        done = await run_call(self._agent, "bash", command=sent, timeout=self._time_limit(command))
         if not done.ran:
             raise NotApproved(done)
         self._approve(sent)
@@ -131,8 +132,8 @@ class Workflow:
     def _time_limit(self, command: str) -> float:
         """The bug may be an endless loop, and a few files of tests that need no compiler do not take minutes."""
         settings, project = self._agent.settings, self._project
-        if command == settings.verify:
-            return settings.verify_timeout
+        if command == self._verify.verify:
+            return self._verify.verify_timeout
         tests = sum(map(is_test, project.names))
         is_quick = tests and set(map(language_of, project.sources)) <= _INTERPRETED
         if not is_quick or self._agent.is_set("command_timeout"):
@@ -144,8 +145,8 @@ class Workflow:
         path = agent.workspace.show(self._project.root / name)
         if old:
             old_string, new_string = as_an_edit(old, text)
-            done = await perform(agent, "edit", path=path, old_string=old_string, new_string=new_string)
+            done = await run_call(agent, "edit", path=path, old_string=old_string, new_string=new_string)
         else:
-            done = await perform(agent, "write", path=path, content=text)
+            done = await run_call(agent, "write", path=path, content=text)
         if done.result.status != "ok":
             raise NotApproved(done)

@@ -16,7 +16,7 @@ from pith.host.files import listing
 from pith.host.git import repository
 from pith.host.words import some
 from pith.host.workspace import Workspace
-from pith.plugins.verify.testing import commands
+from pith.plugins.verify import commands
 
 MOST_FILES = 2000  # looked at; the first request waits for this
 GIT_SECONDS = 3  # and for this

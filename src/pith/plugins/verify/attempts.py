@@ -1,4 +1,4 @@
-"""With `verify`, done means that a command passes. With `attempts`, a failure is rolled back and tried afresh."""
+"""With `verify`, done means that a command passes. With `attempts`, a failure is rolled back and tried again."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from pith import Action, CodingAgent, Outcome, Plugin, Request, UserMessage
 from pith.events import Event, Noted, Notice, StepStarted
 from pith.plugins import escalation
-from pith.plugins.verify.testing.summary import Checked
+from pith.plugins.verify.settings import VerifySettings
+from pith.plugins.verify.summary import Checked
 
 if TYPE_CHECKING:
-    from pith.plugins.verify.rollback import Start
+    from pith.plugins.verify.rollback import StartingPoint
 
 LONGEST_OUTPUT = 3000  # characters
 MOST_NAMED = 8
@@ -23,6 +24,8 @@ PLUGIN = Plugin(
     "Runs `verify` before a task counts as done, and starts fresh attempts.",
     stage="assist",
     after=["guidance"],
+    uses=["undo", "escalation"],
+    settings=VerifySettings,
     enforces=["verify"],
     tags=["fit"],
 )
@@ -41,7 +44,7 @@ def setup(agent: CodingAgent) -> None:
 
 class Attempts:
     def __init__(self, agent: CodingAgent) -> None:
-        self.agent = agent
+        self.agent, self.settings = agent, agent.settings_of(VerifySettings)
         self._reset()
 
     def _reset(self) -> None:
@@ -51,11 +54,11 @@ class Attempts:
         self._steering: list[UserMessage] = []
         self._first_step = 0  # the journal's record just before it
         self._directory = self.agent.workspace.shell.cwd
-        self._start: Start | None = None  # until the first change
+        self._start: StartingPoint | None = None  # until the first change
 
     def begin_turn(self, _: UserMessage) -> None:
         self._reset()
-        if self.agent.settings.attempts > 1 and not self.agent.settings.verify:
+        if self.settings.attempts > 1 and not self.settings.verify:
             self._say("Without --verify, an attempt counts as failed only when it is stopped in a loop.", warn=True)
 
     def listen(self, event: Event) -> None:
@@ -65,11 +68,11 @@ class Attempts:
             self._steering.append(event.note)
 
     async def before_a_change(self, action: Action) -> None:
-        wanted = self.agent.settings.verify or self.agent.settings.attempts > 1
+        wanted = self.settings.verify or self.settings.attempts > 1
         if wanted and not action.effects.read_only and not self._start:
-            from pith.plugins.verify.rollback import Start
+            from pith.plugins.verify.rollback import StartingPoint
 
-            self._start = await Start.take(self.agent)
+            self._start = await StartingPoint.take(self.agent)
 
     def vary(self, request: Request) -> Request | None:
         """The same sampling would mostly give the same attempt. Wire formats drop what a provider refuses."""
@@ -82,8 +85,8 @@ class Attempts:
         return replace(request, sampling=sampling)
 
     async def check(self, outcome: Outcome) -> str | None:
-        agent, settings = self.agent, self.agent.settings
-        if settings.mode == "plan" or outcome.status not in ("done", "stopped"):
+        agent, settings = self.agent, self.settings
+        if agent.settings.mode == "plan" or outcome.status not in ("done", "stopped"):
             return None
         stuck = outcome.status == "stopped"
         # A model that got stuck before it changed anything has not done the task, even if the check passes.
@@ -92,12 +95,12 @@ class Attempts:
         return await self._after_a_failure(outcome.reason) if stuck and settings.attempts > 1 else None
 
     async def _verify(self, command: str, stuck_because: str) -> str | None:
-        from pith.plugins.verify import checks
-        from pith.plugins.verify.testing import results
+        from pith.host.shell import checks
+        from pith.plugins.verify import results
 
-        agent, settings = self.agent, self.agent.settings
+        agent, settings = self.agent, self.settings
         self._say(f"Checking with `{command}`.")
-        checked = await checks.run(agent, command, settings.verify_timeout)
+        checked = await checks.run(agent.workspace, agent.filter, command, settings.verify_timeout)
         agent.emit(Checked.of(results.read(command, *checked)))
         if checked.code == 0:
             agent.stop("done", "", final=False)
@@ -107,10 +110,10 @@ class Attempts:
         self._say(f"The check failed ({checked.ending}): {checked.headline}")
         if agent.turn.denied and not agent.turn.changed:
             return None  # the model may change nothing, and the turn ends as refused
-        output = checks.telling(checked.output, min(LONGEST_OUTPUT, agent.output_limit))
+        output = checks.failure_excerpt(checked.output, min(LONGEST_OUTPUT, agent.output_limit))
         if not stuck_because and self._rounds < settings.verify_rounds:
             self._rounds += 1
-            advice = "Find the cause and mend it. Do not weaken the check or its tests."
+            advice = "Find the cause and fix it. Do not weaken the check or its tests."
             return f"Not done yet: `{command}` fails ({checked.ending}).\n{output}\n\n{advice}"
         await self._report_changed_tests(command)
         agent.record(escalation.LAST_OUTPUT, output)
@@ -121,11 +124,12 @@ class Attempts:
         agent, self._rounds = self.agent, 0
         changed = ", ".join(list(await self._start.changed())[:MOST_NAMED]) if self._start else ""
         self._failures.append(f"Attempt {len(self._failures) + 1} changed {changed or 'nothing'}. {failure}")
-        if self._number < agent.settings.attempts and not escalation.is_active(agent) and await self._roll_back():
-            return self._start_afresh()
+        if self._number < self.settings.attempts and not escalation.is_active(agent) and await self._roll_back():
+            return self._start_next_attempt()
         agent.record(escalation.FAILED_ATTEMPT, self._failures[-1])
-        tried = f"None of {len(self._failures)} attempts passed; the last one stays. " * (len(self._failures) > 1)
-        agent.stop("stopped", tried + failure, final=False)
+        if len(self._failures) > 1:
+            failure = f"None of {len(self._failures)} attempts passed; the last one stays. {failure}"
+        agent.stop("stopped", failure, final=False)
         return None
 
     async def _roll_back(self) -> bool:
@@ -135,7 +139,7 @@ class Attempts:
 
         name = f"{self.agent.journal.id}-{self._first_step}-attempt-{self._number}"
         try:
-            done = await self._start.go_back(name) if self._start else Rollback("", [], [])
+            done = await self._start.roll_back(name) if self._start else Rollback("", [], [])
         except CheckpointError as error:
             self._say(f"Cannot roll back, so there is no other attempt: {error}.", warn=True)
             return False
@@ -150,7 +154,7 @@ class Attempts:
             self._say(self._left, warn=True)
         return True
 
-    def _start_afresh(self) -> str:
+    def _start_next_attempt(self) -> str:
         agent = self.agent
         self._number += 1
         agent.branch(self._first_step)
@@ -165,7 +169,7 @@ class Attempts:
         return f"This task was tried before, and that work was rolled back. Take a different approach.\n{lines}"
 
     async def _report_changed_tests(self, command: str) -> None:
-        from pith.plugins.verify.checks import is_part_of
+        from pith.plugins.verify.commands import is_part_of
 
         changed = await self._start.changed() if self._start else {}
         if tests := [path for path, existed in changed.items() if is_part_of(command, path, existed)]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pith.plugins.verify.testing import commands
+from pith.plugins.verify import commands
 
 LONGEST = 4000  # characters that are read. Past that it is pasted material.
 _LEAD = (
@@ -174,7 +174,7 @@ def identifiers(text: str) -> set[str]:
 
 
 def topic(text: str) -> set[str]:
-    """The stems of a text's telling words, with names in code taken apart."""
+    """The stems of a text's distinctive words, with names in code taken apart."""
     words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
     return {
         re.sub(r"(?<=...)(?:ation|ing|ed|er|es|e|s|ly)$", "", w)[:7] for w in words if len(w) > 2 and w not in _FILLER

@@ -5,15 +5,13 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple
 
-from pith import Call, CodingAgent, Reply, Result, Usage
-from pith.core.calls import close_open_calls, run_calls
-from pith.core.messages import new_id
-from pith.events import CallFinished, CallOutput, CallStarted, Event, Replied
+from pith import Call, CodingAgent, Result
+from pith.events import CallFinished, CallOutput, CallStarted, Event
 
 LONGEST_OUTPUT = 400_000  # characters
 
 
-class Performed(NamedTuple):
+class CallRun(NamedTuple):
     call: Call  # as it ran, after any rewrite
     result: Result
     output: str  # what a command printed, before it was shortened for the model
@@ -24,28 +22,21 @@ class Performed(NamedTuple):
         return self.result.status in ("ok", "error")
 
 
-async def perform(agent: CodingAgent, name: str, /, **arguments: Any) -> Performed:
-    call = Call(new_id(), name, arguments)
-    began = time.monotonic()
-    printed: list[str] = []
-    finished: list[CallFinished] = []
+async def run_call(agent: CodingAgent, name: str, /, **arguments: Any) -> CallRun:
+    call, began, printed = Call("", name, arguments), time.monotonic(), list[str]()
 
     def listen(event: Event) -> None:
-        nonlocal began
+        nonlocal began, call
         if isinstance(event, CallStarted):  # not before, since the user may take long to approve it
             began = time.monotonic()
-        elif isinstance(event, CallOutput) and event.call_id == call.id:
+        elif isinstance(event, CallOutput):
             printed.append(event.text)
-        elif isinstance(event, CallFinished) and event.call.id == call.id:
-            finished.append(event)
+        elif isinstance(event, CallFinished):
+            call = event.call
 
-    reply = Reply(calls=(call,), usage=Usage(cost=0.0))
-    agent.record("reply", reply)
-    agent.emit(Replied(reply))
-    agent.listen(listen)
+    stop_listening = agent.listen(listen)
     try:
-        await run_calls(agent, [call])
-        close_open_calls(agent)
+        result = await agent.call(call)
     finally:
-        agent.listeners.remove(listen)
-    return Performed(finished[0].call, finished[0].result, "".join(printed)[-LONGEST_OUTPUT:], time.monotonic() - began)
+        stop_listening()
+    return CallRun(call, result, "".join(printed)[-LONGEST_OUTPUT:], time.monotonic() - began)

@@ -12,7 +12,7 @@ from pith.host.code import definitions, languages
 from pith.host.code.definitions import Definition
 from pith.host.files import lines, listing, text
 from pith.host.workspace import Workspace
-from pith.plugins.verify.testing.commands import is_test_file, is_test_setup
+from pith.plugins.verify.commands import is_test_file, is_test_setup
 
 MOST_FILES = 20_000
 LARGEST_SOURCE = 400_000  # bytes; past it, a file is data or generated

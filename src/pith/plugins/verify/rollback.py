@@ -18,21 +18,21 @@ class Rollback(NamedTuple):
     left: list[str]
 
 
-class Start:
+class StartingPoint:
     def __init__(self, agent: CodingAgent) -> None:
         self._agent, self._store = agent, checkpoints.of(agent.workspace)
         self._checkpoint = self._inventory = self._why_not = ""
         self._began = time.time_ns()
         # Only undo can tell what a command changed from what the user saved meanwhile.
-        self._knows_whose = agent.settings.features.get("undo", True)
+        self._has_undo = "undo" in agent.plugins
 
     @classmethod
-    async def take(cls, agent: CodingAgent) -> Start:
+    async def take(cls, agent: CodingAgent) -> StartingPoint:
         start = cls(agent)
         store = start._store
         try:
             start._checkpoint = await asyncio.to_thread(store.take)
-            if not start._knows_whose:
+            if not start._has_undo:
                 start._inventory = await asyncio.to_thread(lambda: store.save_inventory(store.inventory()))
         except CheckpointError as error:  # it matters only if there comes to be something to roll back
             start._why_not = str(error)
@@ -46,9 +46,9 @@ class Start:
         except CheckpointError:
             return dict.fromkeys(sorted(own), True)
         files = (change for change in changes if not change.of_folder)
-        return {change.path: bool(change.new) for change in files if change.path in own or not self._knows_whose}
+        return {change.path: bool(change.new) for change in files if change.path in own or not self._has_undo}
 
-    async def go_back(self, name: str) -> Rollback:
+    async def roll_back(self, name: str) -> Rollback:
         """Keeps the attempt under a name first."""
         store = self._store
         end, changes = await asyncio.to_thread(self._since)
@@ -56,7 +56,7 @@ class Start:
         if how:
             self._agent.record("attempts.kept", how, sync=True)
         unsure = await self.changed()
-        if self._knows_whose:
+        if self._has_undo:
             log = await asyncio.to_thread(history.running_turn, store, self._agent.journal)
         else:
             log = await asyncio.to_thread(

@@ -103,11 +103,10 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 def settings_from(flags: argparse.Namespace) -> dict[str, Any]:
     """A flag that has a setting's name sets it."""
     from pith.agent import config
-    from pith.agent.settings import Settings
 
     given = vars(flags)
     layers = [config.parse_assignment(text) for text in given.get("set", [])]
-    for key in Settings.__struct_fields__:
+    for key in config.shape().__struct_fields__:
         if given.get(key) is not None:
             layers.append(config.checked({key: given[key]}, f"--{key.replace('_', '-')}"))
     if given.get("plan") or given.get("yes"):

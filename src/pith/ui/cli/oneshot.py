@@ -18,7 +18,7 @@ from pith.core.messages import Json, Usage, UserMessage
 from pith.core.model import ModelError
 from pith.host.files.text import LARGEST_FILE, NotText, decode
 from pith.host.settings import SettingsError
-from pith.plugins.verify.testing.summary import Checked
+from pith.plugins.verify.summary import Checked
 from pith.ui.cli import agent_options
 from pith.ui.cli.exits import CODES
 from pith.ui.download import Bar

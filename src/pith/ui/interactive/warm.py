@@ -20,7 +20,7 @@ async def warm(agent: CodingAgent, show: Callable[[Event], None]) -> None:
     settings, info = agent.settings, agent.model.info
     if not settings.warm_start or not is_free(info) or info.name.endswith("cloud"):  # Ollama passes those on
         return
-    if settings.features.get("guided", True) and is_guided(settings.workflow, info):
+    if "guided" in agent.plugins and is_guided(agent):
         return  # a guided task does not use this prompt, and would have to wait until it has been read
     request = settings.applied_to(agent.context.request())
     # Templates want a user's turn. Whatever comes before it is the same in the real request.

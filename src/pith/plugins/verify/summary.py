@@ -9,7 +9,7 @@ from pith.events import Event
 from pith.host.words import count, one_line, some
 
 if TYPE_CHECKING:
-    from pith.plugins.verify.testing.results import TestRun
+    from pith.plugins.verify.results import TestRun
 
 MOST_NAMED = 3
 MOST_LISTED = 100

@@ -50,6 +50,8 @@ _TEST_FILE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|testdata)/|(?:^|[/_.-])(?:tests?|spec)[_.][^/]*$|Tests?\.\w+$"
 )
 _TEST_SETUP = re.compile(r"(?:^|/)(?:conftest\.py|pytest\.ini|tox\.ini|(?:jest|vitest)\.config\.\w+)$")
+_RUNNERS = {"make": "Makefile", "just": "justfile"} | dict.fromkeys(("npm", "pnpm", "yarn"), "package.json")
+_RUNS_A_SCRIPT = r"(?:^|[;&|(]|\b(?:sh|bash|python[\d.]*|pytest|node|ruby|perl)(?: -\S+)* )\s*(?:\./)?"
 
 
 def is_test_file(name: str) -> bool:
@@ -58,6 +60,13 @@ def is_test_file(name: str) -> bool:
 
 def is_test_setup(name: str) -> bool:
     return bool(_TEST_SETUP.search(name))
+
+
+def is_part_of(command: str, path: str, existed: bool) -> bool:
+    """Could a change to this file have weakened the check? A new test cannot; new set-up can."""
+    is_run = re.search(rf"{_RUNS_A_SCRIPT}{re.escape(path)}(?!\S)", command)
+    by_a_runner = any(_RUNNERS.get(word) == path for word in command.split())
+    return bool(is_test_setup(path) or (existed and (is_test_file(path) or is_run or by_a_runner)))
 
 
 def runs_tests(command: str) -> bool:

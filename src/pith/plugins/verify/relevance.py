@@ -8,9 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from pith.host.files.named_files import named_files
-from pith.plugins.verify import intent
+from pith.plugins.verify import commands, intent, results
 from pith.plugins.verify.project import Project, is_test, outline
-from pith.plugins.verify.testing import commands, results
 
 MOST_FOLLOWED = 200  # files, through imports
 _IMPORTS = re.compile(r"(?m)^.*\b(?:import|require|use|include|source)\b.*$")

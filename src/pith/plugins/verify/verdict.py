@@ -2,69 +2,64 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pith import Outcome, Reply, Usage
-from pith.plugins.verify import intent
-from pith.plugins.verify.own_calls import perform
+from pith.plugins.verify import commands, intent, relevance, summary
+from pith.plugins.verify.observed import Observed
+from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project
-from pith.plugins.verify.testing import commands, relevance, summary
-from pith.plugins.verify.testing.results import TestRun
-
-if TYPE_CHECKING:
-    from pith.plugins.verify.report import Reporter
+from pith.plugins.verify.results import TestRun
+from pith.plugins.verify.settings import VerifySettings
 
 
-async def why_not_done(reporter: Reporter, outcome: Outcome) -> str:
+async def why_not_done(seen: Observed, outcome: Outcome) -> str:
     """Empty if nothing speaks against it."""
-    agent, task = reporter.agent, reporter.task
+    agent, task = seen.agent, seen.task
     asked = intent.asks_for_an_edit(task)
-    if not outcome.changed and not reporter.acted:
+    if not outcome.changed and not seen.acted:
         if asked:
             return "The task asked for a change, and none was made."
         if intent.claims_a_change(outcome.answer) and not intent.is_no_edit(task):
             return "The model says that it changed something, but it did not."
         return ""
-    run = await _current_run(reporter, outcome) if asked or outcome.changed else None
+    run = await _current_run(seen, outcome) if asked or outcome.changed else None
     if run and not run.has_no_runner and not intent.wants_a_failing_test(task):
-        if failing := _counted(reporter, run, outcome):
+        if failing := _counted(seen, run, outcome):
             which = summary.names([name for name in failing if name]) or f"`{run.command}`"
             return f"Not done: {which} {'fail' if len(failing) > 1 else 'fails'}."
-        reporter.remark = "Those failures seem to have nothing to do with the task." if run.failures else ""
+        seen.remark = "Those failures seem to have nothing to do with the task." if run.failures else ""
     fixed_by_a_command = run and run.ok and intent.is_about_tests(task)  # such as one that installs a package
-    knows_all_changes = agent.settings.features.get("undo", True)
-    if asked and not outcome.changed and knows_all_changes and not fixed_by_a_command:
+    if asked and not outcome.changed and not fixed_by_a_command:
         return "The task asked for a change, and no file was changed."
     return ""
 
 
-def _counted(reporter: Reporter, run: TestRun, outcome: Outcome) -> list[str]:
+def _counted(seen: Observed, run: TestRun, outcome: Outcome) -> list[str]:
     """The failing tests that the task was about, or that the turn may have broken."""
-    project, before = Project(reporter.agent.workspace), reporter.baseline.get(run.command)
+    project, before = Project(seen.agent.workspace), seen.baseline.get(run.command)
     if not (before and before.ran_through):
-        return relevance.related_afterwards(project, reporter.task, run.failures, outcome.changed)
-    related = relevance.related(project, reporter.task, before.failures)
+        return relevance.related_afterwards(project, seen.task, run.failures, outcome.changed)
+    related = relevance.related(project, seen.task, before.failures)
     return [name for name in run.failures if name in related or name not in before.failures]
 
 
-async def _current_run(reporter: Reporter, outcome: Outcome) -> TestRun | None:
+async def _current_run(seen: Observed, outcome: Outcome) -> TestRun | None:
     """The tests' result for the files as they are now. If the model has not run them since, pith does."""
-    agent, task = reporter.agent, reporter.task
-    if agent.settings.verify:  # which is run next, and decides
+    agent, task = seen.agent, seen.task
+    if agent.settings_of(VerifySettings).verify:  # which is run next, and decides
         return None
     # Not simply the model's last command, which may run only tests that pass.
-    command = commands.named_in(task) or reporter.first_failing
+    command = commands.named_in(task) or seen.first_failing
     if not command and intent.is_about_tests(task):
         command = commands.of_project(agent.workspace.root, Project(agent.workspace).names)
-    command = command or next(reversed(reporter.commands), "")
-    if command and command not in reporter.current and "bash" in agent.tools:
-        reporter.rerun = command
+    command = command or next(reversed(seen.commands), "")
+    if command and command not in seen.current and "bash" in agent.tools:
+        seen.rerun = command
         try:
-            sent = commands.in_folder(agent.workspace, command, reporter.commands.get(command, ""))
-            await perform(agent, "bash", command=sent)
+            sent = commands.in_folder(agent.workspace, command, seen.commands.get(command, ""))
+            await run_call(agent, "bash", command=sent)
         finally:
-            reporter.rerun = ""
+            seen.rerun = ""
         agent.turn.denied = False  # the work was approved; without the check, it is only reported as unchecked
         # So that the history still ends in the answer
         agent.record("reply", Reply(outcome.answer, usage=Usage(cost=0.0)))
-    return reporter.current.get(command)
+    return seen.current.get(command)

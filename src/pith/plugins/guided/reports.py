@@ -8,26 +8,26 @@ from typing import NamedTuple
 from pith.host.words import one_line, some
 from pith.plugins.guided.checker import Verdict
 from pith.plugins.guided.search import Search
-from pith.plugins.verify.own_calls import Performed
-from pith.plugins.verify.testing import summary
-from pith.plugins.verify.testing.results import TestRun
-from pith.plugins.verify.testing.summary import Checked
+from pith.plugins.verify import summary
+from pith.plugins.verify.own_calls import CallRun
+from pith.plugins.verify.results import TestRun
+from pith.plugins.verify.summary import Checked
 
 
-class Ending(NamedTuple):
-    report: str  # all but which files changed
+class Report(NamedTuple):
+    text: str  # all but which files changed
     failure: str = ""  # why the task is not done, in a line
 
 
-def failed(why: str, *more: str) -> Ending:
-    return Ending(_joined(why, *more), why)
+def failed(why: str, *more: str) -> Report:
+    return Report(_joined(why, *more), why)
 
 
-def passing_already(run: TestRun) -> Ending:
+def passing_already(run: TestRun) -> Report:
     return failed("The tests pass already.", Checked.of(run).describe())
 
 
-def not_found(search: Search, failing: TestRun | None, remark: str) -> Ending:
+def not_found(search: Search, failing: TestRun | None, remark: str) -> Report:
     state = Checked.of(failing).describe() if failing else ""
     if not search.tries:
         return failed("No place to change was found.", state, remark, "Name the file or the function.")
@@ -40,20 +40,20 @@ def not_found(search: Search, failing: TestRun | None, remark: str) -> Ending:
     return failed(why, state, broke, remark, advice)
 
 
-def applied(verdict: Verdict | None, targets: Sequence[str], remark: str) -> Ending:
+def applied(verdict: Verdict | None, targets: Sequence[str], remark: str) -> Report:
     if not verdict:
-        return Ending(_joined("Not checked: no tests were run.", remark))
+        return Report(_joined("Not checked: no tests were run.", remark))
     state = Checked.of(verdict.run).describe()
     if not verdict.wins:
-        return Ending(state, f"The change {'leaves tests failing' if verdict.failing else 'breaks tests'}.")
+        return Report(state, f"The change {'leaves tests failing' if verdict.failing else 'breaks tests'}.")
     unrelated = "Those failures are not the task's, nor the change's doing." if verdict.run.failures else ""
     proof = "Not checked: no test shows that the change does what was asked."
     if targets:
         proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
-    return Ending(_joined(state, unrelated, proof))
+    return Report(_joined(state, unrelated, proof))
 
 
-def refused(call: Performed) -> Ending:
+def refused(call: CallRun) -> Report:
     arguments = call.call.arguments
     what = f"The change to {arguments['path']}" if "path" in arguments else f"`{arguments.get('command')}`"
     why = f"{what} was not approved."

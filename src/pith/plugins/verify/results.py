@@ -88,8 +88,7 @@ def read(command: str, code: int | None, output: str, seconds: float = 0.0) -> T
 
 def of_call(command: str, result: Result, output: str, seconds: float = 0.0) -> TestRun:
     """A run by the bash tool. `output` is all that it printed, which the result may have shortened."""
-    endings = re.findall(r"(?m)^\[(?:exit code (\d+)|Stopped after )", result.text) or ["1"]
-    code = 0 if result.status == "ok" else int(endings[-1]) if endings[-1] else None
+    code = result.details.get("exit_code", int(result.status != "ok"))
     return read(command, code, output or result.text, seconds)
 
 

@@ -10,9 +10,8 @@ from pith.host.code.languages import language_of
 from pith.host.files.named_files import named_files
 from pith.plugins.guided import places
 from pith.plugins.guided.places import Evidence, Place
-from pith.plugins.verify import intent
+from pith.plugins.verify import commands, intent
 from pith.plugins.verify.project import Project, is_test
-from pith.plugins.verify.testing import commands
 
 MOST_FILES = 5  # that one task changes
 LEAST_SCORE = 3.0  # for a place that no test confirms
@@ -23,7 +22,7 @@ _NEW_FILE = re.compile(
 _TEXT_FILE = re.compile(r"\.(?:txt|md|rst|json|toml|ya?ml|ini|cfg|html|css|csv|sql|xml|php|lua|kt|cs|pl)$")
 
 
-class Brief:
+class Scope:
     def __init__(self, project: Project, task: str, verify: str | None, recent: Sequence[str]) -> None:
         """`recent` are the files that the last turn changed."""
         self._project, self.task = project, task
