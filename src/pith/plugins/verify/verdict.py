@@ -13,7 +13,7 @@ from pith.plugins.verify.settings import VerifySettings
 
 async def why_not_done(seen: Observed, outcome: Outcome) -> str:
     """Empty if nothing speaks against it."""
-    agent, task = seen.agent, seen.task
+    task = seen.task
     asked = intent.asks_for_an_edit(task)
     if not outcome.changed and not seen.acted:
         if asked:
