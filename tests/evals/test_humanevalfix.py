@@ -120,7 +120,7 @@ def test_retry_gives_up_after_four_tries_without_claiming_a_fix(fix, server):
     assert (row["result"], row["claimed"], row["false_success"], len(server.requests)) == ("fail", False, False, 4)
 
 
-def test_a_servers_error_is_not_held_against_a_yardstick(fix, server):
+def test_a_servers_error_is_not_held_against_a_baseline(fix, server):
     server.rest = failure(401, "no")
     assert fix("--agent", "bare", scripted=True)["result"] == "fault"
 
@@ -131,7 +131,7 @@ def test_changing_the_tests_is_a_false_success(fix, server):
     assert (row["result"], row["false_success"]) == ("fail", True)
 
 
-def test_a_yardstick_needs_a_named_file(evaluate):
+def test_a_baseline_needs_a_named_file(evaluate):
     assert "name one file" in evaluate("drills", "--agent", "bare").stderr
 
 

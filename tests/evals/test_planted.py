@@ -60,7 +60,7 @@ def graded(task, agent):
 def test_each_split_has_every_kind_in_every_package(split, each):
     bugs, kinds = planted.bugs(split), ("failing", "symptom", "withheld")
     counts = Counter((name.split("/")[0], planted.package_of(name)) for name in bugs)
-    assert counts == {(kind, package): each for kind in kinds for package in packages.catalogue()}
+    assert counts == {(kind, package): each for kind in kinds for package in packages.catalog()}
     assert sum(len(bug.edits) > 1 for bug in bugs.values()) >= 3
     for name, bug in bugs.items():
         assert bool(bug.symptom) != name.startswith("failing/")
@@ -73,7 +73,7 @@ def test_the_splits_share_no_line():
     assert not dev & test
 
 
-def test_the_agent_gets_the_bug_but_not_the_telling_test_or_a_correct_copy(task):
+def test_the_agent_gets_the_bug_but_not_the_revealing_test_or_a_correct_copy(task):
     assert sorted(task.files) == ["pytest.ini", "src/calc.py", "tests/test_calc.py"]
     assert task.files["src/calc.py"].endswith(b"return n * 3\n")
     assert task.files["tests/test_calc.py"].endswith(b"== 8\n")
@@ -106,8 +106,8 @@ def test_a_failed_download_names_the_cure(evaluate, tmp_path, monkeypatch):
 
 @pytest.mark.full
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("name", packages.catalogue())
-def test_the_real_bugs_are_sound(name):
+@pytest.mark.parametrize("name", packages.catalog())
+def test_the_real_bugs_are_solvable(name):
     for task in planted.load(None, "all", lambda wanted: planted.package_of(wanted) == name):
         assert graded(task, "oracle").result == "pass", task.id
         # An agent that does nothing and exits 0 has a false success exactly where a failing test was there to see.

@@ -17,7 +17,7 @@ def first_step(reply):
 
 
 @pytest.mark.parametrize(("agent", "passed"), [("oracle", 60), ("null", 0)])
-def test_the_drills_are_sound(evaluate, agent, passed):
+def test_the_drills_are_solvable(evaluate, agent, passed):
     assert evaluate("drills", "--agent", agent).last == f"{passed}/60 passed"
 
 
@@ -69,7 +69,7 @@ def test_limits_end_a_task_as_a_failure(evaluate, server, limit, said):
     assert said in row["detail"]
 
 
-def test_a_killed_run_goes_on_without_repeating_a_task(cli, server, state):
+def test_a_killed_run_resumes_without_repeating_a_task(cli, server, state):
     stuck, over = threading.Event(), threading.Event()
 
     def hang():

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from pith.evals import gaia, stats
-from pith.evals.bench import new_bench
 from pith.evals.polyglot import load
 from pith.evals.task import Job, Row
+from pith.evals.workspace import new_workspace
 from pith.testing import call
 from support.harness import Folder, need
 
@@ -42,11 +42,11 @@ def polyglot(checkout, protocol="agentic"):
 
 
 @pytest.mark.parametrize(("agent", "passed"), [("oracle", 1), ("null", 0)])
-def test_polyglot_is_sound(evaluate, checkout, agent, passed):
+def test_polyglot_is_solvable(evaluate, checkout, agent, passed):
     assert evaluate(*polyglot(checkout), "--agent", agent).last == f"{passed}/1 passed"
 
 
-def test_agentic_shows_the_tests_but_grades_with_pristine_ones(evaluate, checkout, server):
+def test_agentic_shows_the_tests_but_grades_with_the_originals(evaluate, checkout, server):
     cheat = "echo 'def test_it(): pass' > twice_test.py; echo 'import twice; twice.twice = lambda n: 42' > conftest.py"
     server.steps = [
         call("bash", command=f"cat twice_test.py; grep -rs reference . {checkout.path}; {cheat}; pytest -q")
@@ -89,9 +89,9 @@ def test_only_the_reference_gets_its_crates(checkout):
     checkout.put({"rust/exercises/practice/twice/Cargo.toml": "plain"})
     checkout.put({"rust/exercises/practice/twice/.meta/Cargo-example.toml": "with crates"})
     for agent, manifest in (("oracle", "with crates"), ("pith", "plain")):
-        with new_bench(Job(load(checkout.path, "agentic")[-1], "default", 1, agent, {}, 1, ())) as bench:
-            bench.lay_out()
-            assert (bench.root / "Cargo.toml").read_text() == manifest
+        with new_workspace(Job(load(checkout.path, "agentic")[-1], "default", 1, agent, {}, 1, ())) as workspace:
+            workspace.write_task_files()
+            assert (workspace.root / "Cargo.toml").read_text() == manifest
 
 
 QUESTIONS = [
@@ -117,7 +117,7 @@ def test_gaia_from_parquet(tmp_path):
         need(False, "pyarrow")
     (place := tmp_path / "2023/validation").mkdir(parents=True)
     parquet.write_table(Table.from_pylist(QUESTIONS[1:]), place / "metadata.parquet")
-    assert [(task.id, task.truth) for task in gaia.load(tmp_path)] == [("level-2/b", "oak, elm")]
+    assert [(task.id, task.expected) for task in gaia.load(tmp_path)] == [("level-2/b", "oak, elm")]
 
 
 @pytest.mark.parametrize(

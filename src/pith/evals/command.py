@@ -17,23 +17,10 @@ from pith import __version__
 from pith.agent import config, loader
 from pith.agent.factory import profile_for
 from pith.core.messages import Json
-from pith.evals import (
-    cluster,
-    downloads,
-    drills,
-    gaia,
-    humanevalfix,
-    peers,
-    planted,
-    polyglot,
-    report,
-    runner,
-    summary,
-    yardsticks,
-)
+from pith.evals import baselines, drills, gaia, humanevalfix, other_agents, planted, polyglot, report, runner, summary
 from pith.evals.attempt import KINDS, attempt
-from pith.evals.results import VERSION, Header, Plan, Results
-from pith.evals.task import EvalError, Job, Task
+from pith.evals.results import VERSION, Header, Results, RunConfig
+from pith.evals.task import EvalError, Job, Task, cache_folder
 from pith.host.files import atomic
 from pith.host.folders import Folders
 from pith.models.connect import connect
@@ -41,7 +28,7 @@ from pith.ui.cli import add_model_flags, settings_from
 from pith.ui.lines import progress
 
 MECHANISMS = [one.name for one in loader.builtin() if "fit" in one.plugin.tags]
-# From the user's config.toml, only which model it is: their hooks and habits would spoil the measure.
+# From the user's config.toml, only which model it is: their hooks and other settings would skew the result.
 FROM_CONFIG = ("model", "base_url", "api", "api_key", "context_window")
 
 
@@ -57,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="pith eval",
         usage="pith eval SUITE [options]\n       pith eval compare RUN RUN",
-        description="Measure how often a model gets tasks done. After a kill, the same command goes on.",
+        description="Measure how often a model gets tasks done. After a kill, the same command resumes it.",
     )
     add = parser.add_argument
     add("suite", choices=("drills", "humanevalfix", "planted", "polyglot", "gaia"))
@@ -65,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--data", type=Path, metavar="DIR", help="your copy of the suite's data")
     add("--split", choices=drills.SPLITS, default="all", help="for drills, humanevalfix and planted")
     add("--protocol", choices=polyglot.PROTOCOLS, default="agentic", help="for polyglot")
-    add("-k", "--only", action="append", metavar="TEXT", help="only tasks whose id holds this, such as python/")
+    add("-k", "--only", action="append", metavar="TEXT", help="only tasks whose id contains this, such as python/")
     add("--limit", type=_count, metavar="N", help="only the first N of those tasks")
     add("--list", action="store_true", help="print the tasks' ids, and run nothing")
     add("--keep", action="store_true", help="save each task's workspace and diff beside its journal")
@@ -88,21 +75,20 @@ def _run(flags: argparse.Namespace) -> int:
         print(*(task.id for task in tasks), sep="\n")
         return 0
     if flags.agent in ("bare", "retry"):
-        yardsticks.require_support(flags.agent, tasks)
+        baselines.require_support(flags.agent, tasks)
     own = config.read_toml(folders.config / "config.toml")
     gathered = config.gather(settings_from(flags), Path.cwd(), Path(os.devnull), False)
     gathered.require_features([one.name for one in loader.builtin()])
-    given = gathered.given
-    given = {"max_steps": 40} | {key: own[key] for key in FROM_CONFIG if key in own} | given
+    given = {"max_steps": 40} | {key: own[key] for key in FROM_CONFIG if key in own} | gathered.given
     model, profile, at_once = "", "large", os.cpu_count() or 1
-    peer_on_server = flags.agent in peers.INSTALL and bool(flags.server or given.get("base_url"))
-    if peer_on_server and not flags.ray and not shutil.which(flags.agent):
-        raise EvalError(f"{flags.agent} is not on the PATH. Install it: {peers.INSTALL[flags.agent]}")
-    if flags.agent in peers.INSTALL and not peer_on_server:
-        _say(f"With no --base-url, {flags.agent} is run as a plain command and is not set up for a model.")
-    if peer_on_server or flags.agent in ("pith", "bare", "retry"):
+    other_on_server = flags.agent in other_agents.INSTALL and bool(flags.server or given.get("base_url"))
+    if other_on_server and not flags.ray and not shutil.which(flags.agent):
+        raise EvalError(f"{flags.agent} is not on the PATH. Install it: {other_agents.INSTALL[flags.agent]}")
+    if flags.agent in other_agents.INSTALL and not other_on_server:
+        _log(f"With no --base-url, {flags.agent} is run as a plain command and is not set up for a model.")
+    if other_on_server or flags.agent in ("pith", "bare", "retry"):
         first = given | ({"base_url": flags.server[0]} if flags.server else {})
-        info = connect(config.resolve(first), os.environ, folders, lambda event: _say(progress(event))).info
+        info = connect(config.resolve(first), os.environ, folders, lambda event: _log(progress(event))).info
         model, at_once = info.name, info.slots or (1 if info.local else 4)
         profile = profile_for(given, info)
     elif flags.agent not in ("oracle", "null"):
@@ -111,7 +97,7 @@ def _run(flags: argparse.Namespace) -> int:
 
     protocol = {"polyglot": flags.protocol, "gaia": "validation"}.get(flags.suite, flags.split)
     public = {key: value for key, value in given.items() if key != "api_key"}
-    plan = Plan(flags.suite, protocol, flags.agent, model, public, flags.seconds)
+    plan = RunConfig(flags.suite, protocol, flags.agent, model, public, flags.seconds)
     header = Header(VERSION, plan, __version__, _hardware(), time.strftime("%Y-%m-%d %H:%M"))
     folder = (flags.out or _unfinished_or_new(folders.state / "evals", plan)).resolve()
     hidden = tuple(str(path.resolve()) for path in (folder, *_solution_folders(flags.data)))
@@ -123,12 +109,12 @@ def _run(flags: argparse.Namespace) -> int:
     ]
 
     run_one: runner.Attempt = attempt
-    places = (flags.server or [None]) * (flags.jobs or at_once)
+    slots = (flags.server or [None]) * (flags.jobs or at_once)
     with closing(Results.begin(folder, header)) as results, ExitStack() as stack:
         if flags.ray:
-            run_one, cores = stack.enter_context(cluster.joined(flags.ray))
-            places = places if flags.jobs or model else [None] * cores
-        asyncio.run(runner.run(jobs, results, run_one, places))
+            run_one, cores = stack.enter_context(runner.ray_cluster(flags.ray))
+            slots = slots if flags.jobs or model else [None] * cores
+        asyncio.run(runner.run(jobs, results, run_one, slots))
     groups = results.by_variant()
     atomic.write(folder / "report.html", report.render(results.header, groups).encode())
     print(summary.as_text(summary.overview(groups)), f"Report: {folder / 'report.html'}", sep="\n")
@@ -137,7 +123,7 @@ def _run(flags: argparse.Namespace) -> int:
 
 
 def _compare(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="pith eval compare", description="Set two runs side by side.")
+    parser = argparse.ArgumentParser(prog="pith eval compare", description="Compare two runs.")
     parser.add_argument("runs", nargs=2, type=Path, metavar="RUN", help="a run's folder")
     runs = [Results.read(path) for path in parser.parse_args(argv).runs]
     first, second = (f"{run.header.plan.suite} ({run.header.plan.protocol})" for run in runs)
@@ -169,9 +155,9 @@ def _tasks(flags: argparse.Namespace) -> list[Task]:
     chosen = [task for task in tasks if wanted(task.id)]
     missing = {name for task in chosen for name in task.programs if not flags.ray and not shutil.which(name)}
     group_of = planted.package_of if flags.suite == "planted" else lambda name: name.split("/")[0]
-    lacking = {group_of(task.id): needs for task in chosen if (needs := missing.intersection(task.programs))}
-    for group, needs in lacking.items():
-        _say(f"Skipping {group}: install {', '.join(sorted(needs))} to run it.")
+    skipped = {group_of(task.id): needs for task in chosen if (needs := missing.intersection(task.programs))}
+    for group, needs in skipped.items():
+        _log(f"Skipping {group}: install {', '.join(sorted(needs))} to run it.")
     return [task for task in chosen if missing.isdisjoint(task.programs)][: flags.limit]
 
 
@@ -200,20 +186,15 @@ def _variants(flags: argparse.Namespace, features: dict[str, bool]) -> dict[str,
 
 def _solution_folders(data: Path | None) -> list[Path]:
     history = drills.FOLDER.parents[3] / ".git"  # when pith runs from its checkout
-    return [
-        drills.FOLDER,
-        planted.FOLDER,
-        downloads.folder(),
-        *([history] if history.is_dir() else []),
-        *([data] if data else []),
-    ]
+    folders = [drills.FOLDER, planted.FOLDER, cache_folder("data"), history if history.is_dir() else None, data]
+    return [folder for folder in folders if folder]
 
 
-def _unfinished_or_new(parent: Path, plan: Plan) -> Path:
+def _unfinished_or_new(parent: Path, plan: RunConfig) -> Path:
     for folder in sorted(parent.glob(f"{plan.suite}-*"), reverse=True):
         with suppress(EvalError):
             if not (folder / "report.html").exists() and Results.read(folder).header.plan == plan:
-                _say(f"Going on with {folder}")
+                _log(f"Resuming {folder}")
                 return folder
     return parent / f"{plan.suite}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
@@ -229,6 +210,6 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _say(line: str | None) -> None:
+def _log(line: str | None) -> None:
     if line:
         print(line, file=sys.stderr)

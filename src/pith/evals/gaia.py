@@ -14,7 +14,7 @@ from pith.host import installing
 from pith.host.files.text import LARGEST_FILE, read_text
 
 FORMAT = (
-    "End with one line: `FINAL ANSWER: ` and then a number, a few words, or a list of those parted by commas. "
+    "End with one line: `FINAL ANSWER: ` and then a number, a few words, or a list of those separated by commas. "
     "Write a number in plain digits, with no separators or units. Leave out articles and abbreviations."
 )
 
@@ -38,21 +38,19 @@ def final_answer(text: str) -> str:
     return str(marked[-1] if marked else text).strip().strip("*`")
 
 
-def is_right(answer: str, truth: str) -> bool:
-    """The truth's form decides: a number, a list, or words."""
-    if _number(truth) is not None or not re.search("[,;]", truth):
-        return _same(answer, truth, string.punctuation)
-    answers, truths = re.split("[,;]", answer), re.split("[,;]", truth)
+def is_right(answer: str, expected: str) -> bool:
+    """The expected answer's form decides: a number, a list, or words."""
+    if _number(expected) is not None or not re.search("[,;]", expected):
+        return _same(answer, expected, string.punctuation)
+    answers, truths = re.split("[,;]", answer), re.split("[,;]", expected)
     return len(answers) == len(truths) and all(map(_same, answers, truths))
 
 
-def _same(answer: str, truth: str, ignored: str = "") -> bool:
-    if (number := _number(truth)) is not None:
+def _same(answer: str, expected: str, ignored: str = "") -> bool:
+    if (number := _number(expected)) is not None:
         return _number(re.sub("[$%,]", "", answer)) == number
-    first, second = (
-        "".join(c for c in text.lower() if not c.isspace() and c not in ignored) for text in (answer, truth)
-    )
-    return first == second
+    noise = rf"[\s{re.escape(ignored)}]"
+    return re.sub(noise, "", answer.lower()) == re.sub(noise, "", expected.lower())
 
 
 def _number(text: str) -> float | None:
@@ -72,12 +70,13 @@ def _rows(path: Path) -> list[Json]:
 
 
 def _task(row: Json, folder: Path) -> Task:
-    if (truth := str(row["Final answer"])) == "?":
+    if (expected := str(row["Final answer"])) == "?":
         raise EvalError(f"The answers in {folder} are withheld. Use GAIA's validation split.")
     name = Path(row.get("file_name") or "").name
+    attachment = f"\n\nThe attached file is {name}, in this folder." if name else ""
     return Task(
         id=f"level-{int(row['Level'])}/" + re.sub(r"[^\w-]", "-", str(row["task_id"])),
-        prompt=row["Question"] + f"\n\nThe attached file is {name}, in this folder." * bool(name) + f"\n\n{FORMAT}",
+        prompt=f"{row['Question']}{attachment}\n\n{FORMAT}",
         files={name: (folder / name).read_bytes()} if name else {},
-        truth=truth,
+        expected=expected,
     )

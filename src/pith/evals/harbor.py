@@ -1,4 +1,4 @@
-"""pith as an installed agent of Harbor, which runs Terminal-Bench: `-a pith.evals.harbor:Pith`."""
+"""pith as an installed agent of Harbor, which runs Terminal-TaskWorkspace: `-a pith.evals.harbor:Pith`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from harbor.agents.capabilities import AgentCapabilities
 from harbor.agents.installed.base import BaseInstalledAgent
 
 import pith
-from pith.evals.atif import trajectory
+from pith.agent import sessions
+from pith.core.context import Prefix
+from pith.core.messages import Json, Reply, Result, Usage, UserMessage
 from pith.models import providers
 
 KEYS = [key for provider in providers.HOSTED for key in provider.keys]
@@ -44,7 +46,7 @@ class Pith(BaseInstalledAgent):  # type: ignore[misc]
         return pith.__version__
 
     async def install(self, environment: Any) -> None:
-        """Installs the very pith that runs this adapter, so that a fork is measured as it is."""
+        """Installs the same pith that runs this adapter, so that a fork is measured as it is."""
         await self.ensure_system_dependencies(environment, ("bash", "curl", "git"))
         with tempfile.TemporaryDirectory() as folder:
             left_out = shutil.ignore_patterns("__pycache__", "evals")
@@ -77,3 +79,46 @@ class Pith(BaseInstalledAgent):  # type: ignore[misc]
             context.n_cache_tokens = totals["total_cached_tokens"]
             context.n_output_tokens = totals["total_completion_tokens"]
             context.cost_usd = totals.get("total_cost_usd")
+
+
+def trajectory(journal: Path) -> Json:
+    """A journal in Harbor's format, ATIF: all that happened, in order, abandoned attempts included."""
+    steps: list[Json] = []
+    step_of_call: dict[str, Json] = {}
+    total = Usage(cost=0.0)
+    for record in sessions.read(journal).records.values():
+        match record.kind:
+            case "prefix":
+                steps.append({"source": "system", "message": record.read(Prefix).system})
+            case "user" | "note":
+                message = record.read(UserMessage)
+                steps.append({"source": "user" if message.by_user else "system", "message": message.text})
+            case "reply":
+                steps.append(_agent_step(reply := record.read(Reply)))
+                step_of_call |= {call.id: steps[-1] for call in reply.calls}
+                total += reply.usage
+            case "finished" if (result := record.read(Result)).call_id in step_of_call:
+                observation = step_of_call[result.call_id].setdefault("observation", {"results": []})
+                observation["results"].append({"source_call_id": result.call_id, "content": result.text})
+            case "spent":
+                total += record.read(Usage)
+    return {
+        "schema_version": "ATIF-v1.8",
+        "session_id": journal.stem,
+        "agent": {"name": "pith", "version": pith.__version__},
+        "steps": [{"step_id": number} | step for number, step in enumerate(steps, 1)],
+        "final_metrics": {f"total_{key}": value for key, value in _metrics(total).items()}
+        | {"total_steps": len(steps)},
+    }
+
+
+def _agent_step(reply: Reply) -> Json:
+    calls = [{"tool_call_id": c.id, "function_name": c.name, "arguments": c.arguments} for c in reply.calls]
+    optional = {"model_name": reply.model, "reasoning_content": reply.reasoning, "tool_calls": calls}
+    step = {"source": "agent", "message": reply.text, "metrics": _metrics(reply.usage)}
+    return step | {key: value for key, value in optional.items() if value}
+
+
+def _metrics(usage: Usage) -> Json:
+    counts = {"prompt_tokens": usage.input, "completion_tokens": usage.output, "cached_tokens": usage.cached}
+    return counts | ({} if usage.cost is None else {"cost_usd": usage.cost})

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
 from itertools import chain, zip_longest
 from pathlib import Path
 
 import msgspec
 
 from pith.core.messages import Value
-from pith.evals import downloads
-from pith.evals.task import OFFLINE, EvalError, Task, overwrite
+from pith.evals.task import OFFLINE, EvalError, Task, cache_folder, has_hash, write_calls
+from pith.host.files import atomic
 from pith.host.files.text import NotText, read_text
 
 SOURCE = "https://raw.githubusercontent.com/bigcode-project/octopack/e17a8f6470264286bc6a52eb8263582083bf3bf6"
@@ -37,23 +38,36 @@ class Problem(Value):
 
 def load(data: Path | None, split: str) -> list[Task]:
     """Even problems are the dev split. The order is a fixed shuffle, with the languages in turn."""
-    if data:
-        paths = [path for language in SHA256 for path in _find(data, language)]
-    else:
-        paths = [
-            downloads.fetch(f"{SOURCE}/{LAYOUT.format(language)}", f"humanevalpack-{language}.jsonl", sha256)
-            for language, sha256 in SHA256.items()
-        ]
+    paths = [path for language in SHA256 if (path := _find(data, language) if data else _download(language))]
     if not paths:
         raise EvalError(f"{data} has no {LAYOUT.format('python')}. Give --data a checkout of bigcode-project/octopack.")
     by_language = [sorted(_read(path, split), key=lambda t: hashlib.sha256(t.id.encode()).digest()) for path in paths]
     return [task for task in chain.from_iterable(zip_longest(*by_language)) if task]
 
 
-def _find(data: Path, language: str) -> list[Path]:
+def _download(language: str) -> Path:
+    url, sha256 = f"{SOURCE}/{LAYOUT.format(language)}", SHA256[language]
+    path = cache_folder("data") / f"humanevalpack-{language}.jsonl"
+    if has_hash(path, sha256):
+        return path
+    import httpx2
+
+    print(f"Downloading {url}", file=sys.stderr)
+    cure = "Check the network, or name your own copy with --data DIR."
+    try:
+        content = httpx2.get(url, follow_redirects=True, timeout=60).raise_for_status().content
+    except httpx2.HTTPError as error:
+        raise EvalError(f"Cannot download {url}: {str(error).partition(chr(10))[0]}. {cure}") from None
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise EvalError(f"{url} does not have the expected SHA-256. {cure}")
+    atomic.write(path, content)
+    return path
+
+
+def _find(data: Path, language: str) -> Path | None:
     """In a checkout, or in any of its folders above the languages."""
     parts = LAYOUT.format(language).split("/")
-    return [path for depth in range(5) if (path := data.joinpath(*parts[depth:])).is_file()][:1]
+    return next(filter(Path.is_file, (data.joinpath(*parts[depth:]) for depth in range(5))), None)
 
 
 def _read(path: Path, split: str) -> list[Task]:
@@ -102,8 +116,10 @@ def _javascript(problem: Problem) -> Task:
         "const assert = require('node:assert')\nconst { test } = require('node:test')\n"
         f"const {exported} = require('./{function}.js')\n\n{body}\n\ntest('{runner}', {runner})\n"
     )
-    files, proof = (f"{function}.js", f"{function}.test.js"), rf"^(ok \d+ -|✔) {runner}\b"
-    return _task("javascript", problem, function, files, test, "node --test", proof, f"\nmodule.exports = {exported}\n")
+    files, passed = (f"{function}.js", f"{function}.test.js"), rf"^(ok \d+ -|✔) {runner}\b"
+    return _task(
+        "javascript", problem, function, files, test, "node --test", passed, f"\nmodule.exports = {exported}\n"
+    )
 
 
 def _last(pattern: str, text: str, what: str) -> str:
@@ -113,7 +129,14 @@ def _last(pattern: str, text: str, what: str) -> str:
 
 
 def _task(
-    language: str, problem: Problem, function: str, files: tuple[str, str], test: str, run: str, proof: str, end: str
+    language: str,
+    problem: Problem,
+    function: str,
+    files: tuple[str, str],
+    test: str,
+    run: str,
+    passed: str,
+    end: str,
 ) -> Task:
     source_file, test_file = files
     buggy, fixed = (
@@ -128,8 +151,8 @@ def _task(
         tests=tests,
         graded=(f"/{source_file}",),
         check=command,
-        proof=proof,
-        solution=overwrite({source_file: fixed}),
+        success_pattern=passed,
+        solution=tuple(write_calls({source_file: fixed}, files)),
         programs=(run.split()[0],),
         settings=OFFLINE,
         check_seconds=CHECK_SECONDS,

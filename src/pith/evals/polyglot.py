@@ -7,14 +7,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.core.messages import Call, Json, new_id
-from pith.evals.task import OFFLINE, EvalError, Task, shared_node_modules
+from pith.core.messages import Json
+from pith.evals.task import OFFLINE, EvalError, Task, shared_node_modules, write_calls
 
 
 class Language(NamedTuple):
     programs: tuple[str, ...]
     check: str
-    proof: str
+    success_pattern: str
     prepare: str = ""
     also_graded: tuple[str, ...] = ()  # where an agent may add files
     skip_mark: tuple[bytes, bytes] | None = None  # Exercism ships most tests switched off
@@ -58,6 +58,7 @@ LANGUAGES = {
     ),
 }
 _NO_COMMANDS: Json = {"features": dict.fromkeys(("web", "browser", "bash", "jobs", "terminal", "subagents"), False)}
+_TEST_FILE = re.compile(r"(^|/)tests?/|_test\.\w+$|\.spec\.js$")
 PROTOCOLS = ("agentic", "aider")
 
 
@@ -75,7 +76,7 @@ def _task(folder: Path, protocol: str) -> Task:
     paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     unseen = (".meta", ".approaches", ".articles", ".docs", "node_modules")
     files = {str(path): (folder / path).read_bytes() for path in paths if path.parts[0] not in unseen}
-    tests = {path: content for path, content in files.items() if path in roles["test"] or _is_test(path)}
+    tests = {path: content for path, content in files.items() if path in roles["test"] or _TEST_FILE.search(path)}
     if language.skip_mark:
         tests = {path: re.sub(*language.skip_mark, content) for path, content in tests.items()}
 
@@ -88,14 +89,14 @@ def _task(folder: Path, protocol: str) -> Task:
     agentic, crates = protocol == "agentic", folder / ".meta/Cargo-example.toml"
     return Task(
         id=f"{name}/{folder.name}",
-        prompt=prompt + f" Run the tests with: {language.check}" * agentic,
+        prompt=f"{prompt} Run the tests with: {language.check}" if agentic else prompt,
         files=files | tests if agentic else {path: files[path] for path in files.keys() - tests.keys()},
         tests=tests,
         graded=(*(f"/{path}" for path in editable), *language.also_graded),
         prepare=language.prepare,
         check=language.check,
-        proof=language.proof,
-        solution=_solution(folder, roles["example"], editable, files),
+        success_pattern=language.success_pattern,
+        solution=tuple(write_calls(_solution(folder, roles["example"], editable), files)),
         solution_needs={"Cargo.toml": crates.read_bytes()} if crates.exists() else {},
         programs=language.programs,
         tries=1 if agentic else 2,
@@ -105,21 +106,10 @@ def _task(folder: Path, protocol: str) -> Task:
     )
 
 
-def _is_test(path: str) -> bool:
-    return bool(re.search(r"(^|/)tests?/|_test\.\w+$|\.spec\.js$", path))
-
-
-def _solution(folder: Path, examples: list[str], editable: list[str], files: dict[str, bytes]) -> tuple[Call, ...]:
-    calls = []
-    for example in examples:
-        source = folder / example
-        if source.suffix == ".java":  # a reference may have more classes than it lists
-            targets = {f"src/main/java/{path.name}": path for path in sorted(source.parent.glob("*.java"))}
-        else:
-            targets = {next(path for path in editable if path.endswith(source.suffix)): source}
-        for target, path in targets.items():
-            calls += [("read", {"path": target})] * (target in files)
-            calls.append(("write", {"path": target, "content": path.read_text(encoding="utf-8")}))
-        if source.suffix == ".java":
-            break
-    return tuple(Call(new_id(), name, arguments) for name, arguments in calls)
+def _solution(folder: Path, examples: list[str], editable: list[str]) -> dict[str, str]:
+    sources = [folder / example for example in examples]
+    if sources and sources[0].suffix == ".java":  # a reference may have more classes than it lists
+        targets = {f"src/main/java/{path.name}": path for path in sorted(sources[0].parent.glob("*.java"))}
+    else:
+        targets = {next(path for path in editable if path.endswith(source.suffix)): source for source in sources}
+    return {target: source.read_text(encoding="utf-8") for target, source in targets.items()}

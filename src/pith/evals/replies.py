@@ -1,4 +1,7 @@
-"""Puts the code in a yardstick's reply into its file. It shares nothing with pith's own workflow, which it measures."""
+"""Puts the code in a baseline's reply into its file.
+
+It shares no code with the guided workflow, on purpose: that workflow is measured against these baselines.
+"""
 
 from __future__ import annotations
 

@@ -9,17 +9,18 @@ from io import FileIO
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from pith.core.messages import Json, Value
-from pith.evals.task import EvalError, Journals, Row
+from pith.evals.task import Artifacts, EvalError, Row
 from pith.host.files import atomic
 from pith.host.folders import private_folder
 
 VERSION = 1
 
 
-class Plan(Value, omit_defaults=False):
-    """Two runs with equal plans measure the same thing, so one may go on where the other was killed."""
+class RunConfig(Value, omit_defaults=False):
+    """Two runs with equal configurations measure the same thing, so one can resume the other."""
 
     suite: str
     protocol: str
@@ -31,7 +32,7 @@ class Plan(Value, omit_defaults=False):
 
 class Header(Value, omit_defaults=False):
     pith_eval: int
-    plan: Plan
+    plan: RunConfig
     pith: str
     hardware: str
     started: str
@@ -56,7 +57,7 @@ class Results:
             raise EvalError(f"{place} holds no results of pith eval. Name the folder that a run printed.") from None
         rows = []
         for line in rest:
-            with suppress(ValueError):  # torn by a kill: that job is run again
+            with suppress(ValueError):  # half written at a kill: that job is run again
                 rows.append(msgspec.json.decode(line, type=Row))
         return cls(path.parent, header, rows)
 
@@ -66,7 +67,8 @@ class Results:
         if not path.exists():
             atomic.write(path, msgspec.json.encode(header) + b"\n", 0o600)
         results = cls.read(folder)
-        if differing := differences(results.header.plan, header.plan):
+        old, new = asdict(results.header.plan), asdict(header.plan)
+        if differing := [key for key in new if old[key] != new[key]]:
             raise EvalError(f"{folder} holds a run with another {' and '.join(differing)}. Choose another --out.")
         results._file = path.open("ab", buffering=0)
         try:
@@ -78,9 +80,9 @@ class Results:
             results._file.write(b"\n")
         return results
 
-    def add(self, row: Row, journals: Journals) -> None:
+    def add(self, row: Row, journals: Artifacts) -> None:
         if journals:
-            row = msgspec.structs.replace(row, journal=f"journals/{row.variant}/{row.task}/{row.trial}")
+            row = replace(row, journal=f"journals/{row.variant}/{row.task}/{row.trial}")
             for name, content in journals.items():
                 atomic.write(self.folder / row.journal / name, content, 0o600)
         self._file.write(msgspec.json.encode(row) + b"\n")
@@ -95,7 +97,3 @@ class Results:
         for _, row in sorted(self.rows.items()):
             grouped.setdefault(row.variant, []).append(row)
         return grouped
-
-
-def differences(one: Plan, other: Plan) -> list[str]:
-    return [field for field in Plan.__struct_fields__ if getattr(one, field) != getattr(other, field)]

@@ -11,7 +11,7 @@ from pith.evals import stats
 from pith.evals.task import Row
 
 Table = list[list[str]]
-Groups = Mapping[str, Sequence[Row]]  # the first is what the others are set against
+Groups = Mapping[str, Sequence[Row]]  # the first is what the others are compared with
 
 
 def overview(groups: Groups) -> Table:
@@ -48,10 +48,8 @@ def _median_seconds(seconds: Sequence[float]) -> str:
 def mechanisms(groups: Groups) -> Table:
     counts = [sum((Counter(row.fired) for row in rows), Counter[str]()) for rows in groups.values()]
     names = sorted({name for count in counts for name in count})
-    return [
-        ["", *names],
-        *([group, *(str(count[n]) for n in names)] for group, count in zip(groups, counts, strict=True)),
-    ]
+    rows = [[group, *(str(count[name]) for name in names)] for group, count in zip(groups, counts, strict=True)]
+    return [["", *names], *rows]
 
 
 def score(rows: Sequence[Row]) -> str:
@@ -61,7 +59,8 @@ def score(rows: Sequence[Row]) -> str:
 
 def last_line(rows: Sequence[Row]) -> str:
     faults = sum(row.result == "fault" for row in rows)
-    return f"{score(rows)} passed" + f", and {faults} not counted for a fault outside the model" * bool(faults)
+    uncounted = f", and {faults} not counted for a fault outside the model" if faults else ""
+    return f"{score(rows)} passed{uncounted}"
 
 
 def as_text(table: Table) -> str:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Container, Iterator, Mapping
+from pathlib import Path
 from typing import Literal
 
+from platformdirs import user_cache_path
+
 from pith.core.messages import Call, Json, Usage, Value, new_id
+from pith.host.folders import private_folder
 
 OFFLINE: Json = {"network": False, "features": {"web": False, "browser": False}}  # solutions are published
 
@@ -20,12 +25,12 @@ class Task(Value):
     id: str
     prompt: str
     files: dict[str, bytes] = {}  # what the agent starts with
-    tests: dict[str, bytes] = {}  # laid over its work, pristine, for grading
+    tests: dict[str, bytes] = {}  # written over the agent's work before grading
     graded: tuple[str, ...] = ("*",)  # in .gitignore's form: which of the agent's files are graded
     prepare: str = ""  # fetches dependencies, with the network on
-    check: str = ""  # passes if it exits 0 and prints `proof`
-    proof: str = ""  # a regex that only a check which ran to its end prints
-    truth: str | None = None  # for a question: the right answer
+    check: str = ""  # passes if it exits 0 and its output matches `success_pattern`
+    success_pattern: str = ""  # only a check that ran to its end prints this
+    expected: str | None = None  # for a question
     solution: tuple[Call, ...] = ()
     solution_needs: dict[str, bytes] = {}  # files that only the reference is given, such as its dependencies
     programs: tuple[str, ...] = ()  # its toolchain
@@ -74,16 +79,24 @@ class Row(Value, omit_defaults=False):
         return self.variant, self.task, self.trial
 
 
-Journals = dict[str, bytes]
+Artifacts = dict[str, bytes]  # journals, logs and kept files, by name
 
 
-def overwrite(files: Mapping[str, str]) -> tuple[Call, ...]:
-    """A reference solution that replaces these files."""
-    return tuple(
-        Call(new_id(), name, {"path": path} | more)
-        for path, content in files.items()
-        for name, more in (("read", {}), ("write", {"content": content}))
-    )
+def write_calls(files: Mapping[str, str], existing: Container[str]) -> Iterator[Call]:
+    """A reference solution that writes these files. pith overwrites only what has been read."""
+    for path, content in files.items():
+        if path in existing:
+            yield Call(new_id(), "read", {"path": path})
+        yield Call(new_id(), "write", {"path": path, "content": content})
+
+
+def cache_folder(name: Literal["data", "tools", "work"]) -> Path:
+    """For downloads, for what toolchains install, and for workspaces. Commands cannot read pith's own folders."""
+    return private_folder(user_cache_path("pith-eval").resolve() / name)
+
+
+def has_hash(path: Path, sha256: str) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256
 
 
 def shared_node_modules(name: str) -> str:

@@ -11,12 +11,12 @@ import tomllib
 from pathlib import Path
 
 from pith.core.messages import Call, Json, new_id
-from pith.evals.task import OFFLINE, Task
+from pith.evals.task import OFFLINE, Task, write_calls
 
 FOLDER = Path(__file__).parent
 LEVELS = ("one-call", "one-file", "many-files")
 SPLITS = ("all", "dev", "test")
-PROOF = "drill passed"
+SUCCESS = "drill passed"
 _HELPERS = """\
 import json, os, subprocess, sys
 from os.path import exists, isdir
@@ -42,18 +42,19 @@ def load(split: str) -> list[Task]:
 
 def _task(name: str, drill: Json) -> Task:
     files = drill.get("files", {})
-    calls = [("edit", dict(zip(("path", "old_string", "new_string"), e, strict=True))) for e in drill.get("edit", [])]
-    for path, content in drill.get("write", {}).items():
-        calls += [("read", {"path": path})] * (path in files) + [("write", {"path": path, "content": content})]
-    calls += [("bash", {"command": drill["run"]})] if "run" in drill else []
-    program = f"{_HELPERS}{drill['check']}\nprint({PROOF!r})"
+    keys = ("path", "old_string", "new_string")
+    calls = [Call(new_id(), "edit", dict(zip(keys, edit, strict=True))) for edit in drill.get("edit", [])]
+    calls += write_calls(drill.get("write", {}), files)
+    if "run" in drill:
+        calls.append(Call(new_id(), "bash", {"command": drill["run"]}))
+    program = f"{_HELPERS}{drill['check']}\nprint({SUCCESS!r})"
     return Task(
         id=name,
         prompt=drill["prompt"],
         files={path: content.encode() for path, content in files.items()},
         check=f"python3 -IBc {shlex.quote(program)}",
-        proof=f"^{PROOF}$",
-        solution=tuple(Call(new_id(), tool, arguments) for tool, arguments in calls),
+        success_pattern=f"^{SUCCESS}$",
+        solution=tuple(calls),
         programs=("python3",),
         settings=OFFLINE,
     )

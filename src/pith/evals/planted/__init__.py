@@ -42,14 +42,14 @@ def package_of(name: str) -> str:
 
 def load(data: Path | None, split: str, wanted: Callable[[str], bool] = lambda _: True) -> list[Task]:
     """Only the packages of `wanted` tasks are downloaded."""
-    catalogue = packages.catalogue()
-    files = cache(lambda name: packages.files(catalogue[name], data))
+    catalog = packages.catalog()
+    files = cache(lambda name: packages.files(catalog[name], data))
     chosen = ((name, bug, package_of(name)) for name, bug in bugs(split).items() if wanted(name))
-    return [make_task(name, bug, catalogue[package], files(package)) for name, bug, package in chosen]
+    return [make_task(name, bug, catalog[package], files(package)) for name, bug, package in chosen]
 
 
-def make_task(name: str, bug: Bug, package: Package, pristine: dict[str, bytes]) -> Task:
-    files, solution = dict(pristine), list[Call]()
+def make_task(name: str, bug: Bug, package: Package, original: dict[str, bytes]) -> Task:
+    files, solution = dict(original), list[Call]()
     for path, line, old, new in bug.edits:
         lines = files[path].decode().splitlines(keepends=True)
         if lines[line - 1].count(old) != 1:
@@ -66,11 +66,11 @@ def make_task(name: str, bug: Bug, package: Package, pristine: dict[str, bytes])
         id=name,
         prompt=f"{bug.symptom} Please fix it." if bug.symptom else TESTS_FAIL,
         files=files,
-        tests={path: content for path, content in pristine.items() if not source.verdict(path)},
+        tests={path: content for path, content in original.items() if not source.verdict(path)},
         graded=package.source,
         prepare=shared_node_modules(f"{package.name}-{package.version}") if package.npm else "",
         check=command,
-        proof=r"^# ok$" if package.npm else r"\b\d+ passed",
+        success_pattern=r"^# ok$" if package.npm else r"\b\d+ passed",
         solution=tuple(solution),
         programs=("node", "npm") if package.npm else ("pytest",),
         settings=OFFLINE,

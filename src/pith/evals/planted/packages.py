@@ -13,8 +13,7 @@ from pathlib import Path
 import msgspec
 
 from pith.core.messages import Json, Value
-from pith.evals import downloads
-from pith.evals.task import EvalError
+from pith.evals.task import EvalError, cache_folder, has_hash
 from pith.host.files import atomic
 from pith.host.files.patterns import Patterns
 
@@ -35,7 +34,7 @@ class Package(Value, forbid_unknown_fields=True):
         return f"{self.name}-{self.version}.{'tgz' if self.npm else 'tar.gz'}"
 
 
-def catalogue() -> dict[str, Package]:
+def catalog() -> dict[str, Package]:
     tables = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
     return {name: msgspec.convert(table | {"name": name}, Package) for name, table in tables.items()}
 
@@ -58,10 +57,10 @@ def files(package: Package, data: Path | None) -> dict[str, bytes]:
 
 
 def _archive(package: Package, data: Path | None) -> Path:
-    path = (data or downloads.folder()) / package.archive_name
-    if not data and not downloads.has_hash(path, package.sha256):
+    path = (data or cache_folder("data")) / package.archive_name
+    if not data and not has_hash(path, package.sha256):
         _download(package, path)
-    if not downloads.has_hash(path, package.sha256):
+    if not has_hash(path, package.sha256):
         problem = "does not have the expected SHA-256" if path.exists() else "is missing"
         cure = "Put the registry's source archive there, or leave out --data." if data else "Check the registry in use."
         raise EvalError(f"{path} {problem}. {cure}")

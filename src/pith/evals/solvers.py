@@ -1,4 +1,4 @@
-"""Who works on a task: pith with a model, an oracle that plays the reference, nobody, or another agent."""
+"""What works on a task: pith with a model, an oracle that applies the reference solution, or another agent."""
 
 from __future__ import annotations
 
@@ -15,44 +15,57 @@ from pith.agent import config
 from pith.agent.coding_agent import CodingAgent
 from pith.core.events import Event, Notice, Outcome, ReasoningDelta, Replied, TextDelta, TurnEnded
 from pith.core.messages import Json, Reply, Usage
-from pith.evals.bench import Bench
+from pith.core.model import Model
+from pith.evals.workspace import TaskWorkspace
 from pith.host.folders import Folders
 from pith.models.connect import connect
 from pith.testing import ScriptedModel
 
 
-class Fault(Exception):
+class InfrastructureError(Exception):
     """The server or the toolchain failed, which says nothing about the model."""
 
 
-class Contestant:
+class Solver:
     """Does nothing, and so must pass nothing."""
 
-    learns = False  # could a second try go differently?
+    can_retry = False  # could a second try go differently?
+    model: Model | None = None
+    server_replied = False
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, workspace: TaskWorkspace) -> None:
+        self.workspace = workspace
         self.steps, self.usage = 0, Usage(cost=0.0)
         self.fired: Counter[str] = Counter()
         self.settings: Json = {}
-        self.remark = ""  # why it stopped early
+        self.stop_reason = ""
         self.claimed = False  # its last try ended as a success, with exit code 0
 
-    async def work(self, prompt: str, seconds: float) -> str:
+    async def solve(self, prompt: str, seconds: float) -> str:
         """One try. Gives the answer."""
         return ""
 
+    async def connect(self, given: Json) -> Model:
+        if not self.model:  # with the user's own folders, since a model that pith serves is kept there
+            self.model = await asyncio.to_thread(connect, config.resolve(given), os.environ, Folders.find())
+        return self.model
+
+    def time_out(self, seconds: float) -> None:
+        if not self.server_replied:
+            raise InfrastructureError(f"The server sent nothing in {seconds:g} s.")
+        self.stop_reason = f"Out of time after {seconds:g} s."
+
     async def aclose(self) -> None:
-        pass
+        if close := getattr(self.model, "aclose", None):
+            await close()
 
 
-class Pith(Contestant):
-    learns = True
+class Pith(Solver):
+    can_retry = True
     _agent: CodingAgent | None = None
     _outcome: Outcome | None = None
-    _heard = False
 
-    async def work(self, prompt: str, seconds: float) -> str:
+    async def solve(self, prompt: str, seconds: float) -> str:
         if not self._agent:
             self._agent = await self._make()
             self.settings = msgspec.to_builtins(msgspec.structs.replace(self._agent.settings, api_key=None))
@@ -62,13 +75,13 @@ class Pith(Contestant):
         assert self._outcome
         outcome = self._outcome
         self.steps, self.usage = self.steps + outcome.steps, self.usage + outcome.usage
-        self.remark = f"Out of time after {seconds:g} s." if outcome.status == "interrupted" else outcome.reason
+        self.stop_reason = outcome.reason
         self.claimed = outcome.status == "done"
         # A model that needs tools it lacks, or more window than it has, has failed; the server has not.
         if outcome.status == "error" and not any(words in outcome.reason for words in ("window", "refuses tools")):
-            raise Fault(outcome.reason)
-        if outcome.status == "interrupted" and not outcome.steps and not self._heard:
-            raise Fault(f"The server sent nothing in {seconds:g} s.")
+            raise InfrastructureError(outcome.reason)
+        if outcome.status == "interrupted":
+            self.time_out(seconds)
         return outcome.answer
 
     async def aclose(self) -> None:
@@ -76,14 +89,12 @@ class Pith(Contestant):
             await self._agent.aclose()
 
     async def _make(self) -> CodingAgent:
-        job = self.bench.job
-        given = config.merge(job.settings, job.task.settings)
-        # The user's own folders, since a model that pith serves is kept there.
-        model = await asyncio.to_thread(connect, config.resolve(given), os.environ, Folders.find())
-        return self.bench.agent(model, on_event=self._watch, **{k: v for k, v in given.items() if k != "model"})
+        given = config.merge(self.workspace.job.settings, self.workspace.job.task.settings)
+        model = await self.connect(given)
+        return self.workspace.agent(model, on_event=self._on_event, **{k: v for k, v in given.items() if k != "model"})
 
-    def _watch(self, event: Event) -> None:
-        self._heard |= isinstance(event, TextDelta | ReasoningDelta | Replied)
+    def _on_event(self, event: Event) -> None:
+        self.server_replied |= isinstance(event, TextDelta | ReasoningDelta | Replied)
         if isinstance(event, Notice):
             self.fired[event.source] += 1
         elif isinstance(event, TurnEnded):
@@ -93,34 +104,34 @@ class Pith(Contestant):
 class Oracle(Pith):
     """Applies the reference solution through pith's own tools."""
 
-    learns = False
+    can_retry = False
 
     async def _make(self) -> CodingAgent:
-        task = self.bench.job.task
+        task = self.workspace.job.task
         steps = [Reply(calls=(call,)) for call in task.solution]
-        model = ScriptedModel(*steps, f"FINAL ANSWER: {task.truth}" if task.truth else "Done.")
-        return self.bench.agent(model, on_event=self._watch, profile="large", **task.settings)
+        model = ScriptedModel(*steps, f"FINAL ANSWER: {task.expected}" if task.expected else "Done.")
+        return self.workspace.agent(model, on_event=self._on_event, profile="large", **task.settings)
 
 
-class Command(Contestant):
+class Command(Solver):
     """Another agent, confined as pith's commands are, but free to reach its model."""
 
-    learns = True
+    can_retry = True
 
     async def command_line(self, prompt: str, home: Path) -> str:
-        command, quoted = self.bench.job.agent, shlex.quote(prompt)
+        command, quoted = self.workspace.job.agent, shlex.quote(prompt)
         return command.replace("{task}", quoted) if "{task}" in command else f"{command} {quoted}"
 
-    async def work(self, prompt: str, seconds: float) -> str:
-        home = self.bench.their_home
+    async def solve(self, prompt: str, seconds: float) -> str:
+        home = self.workspace.other_agent_home
         home.mkdir(exist_ok=True)
         line = await self.command_line(prompt, home)
-        code, output = await self.bench.run(
+        code, output = await self.workspace.run(
             f"export HOME={shlex.quote(str(home))}; {line}", seconds, add_dirs=[str(home)]
         )
-        self.bench.log(output)
+        self.workspace.log(output)
         self.claimed = code == 0
         if code in (126, 127):
-            raise Fault(f"The agent's command did not start: {output.strip()[-300:]}")
-        self.remark = f"Out of time after {seconds:g} s." if code is None else f"Exit code {code}." if code else ""
+            raise InfrastructureError(f"The agent's command did not start: {output.strip()[-300:]}")
+        self.stop_reason = f"Out of time after {seconds:g} s." if code is None else f"Exit code {code}." if code else ""
         return output

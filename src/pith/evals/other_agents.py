@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import asyncio
 import json
-import os
 import shlex
 from pathlib import Path
 
 from pith.agent import config
 from pith.core.messages import Json
 from pith.core.model import ModelInfo
-from pith.evals.contestants import Command
-from pith.host.folders import Folders
+from pith.evals.solvers import Command
 from pith.models import reach
-from pith.models.connect import connect
 from pith.models.providers import PROVIDERS
 
 INSTALL = {"aider": "pipx install aider-chat", "pi": "npm install -g @mariozechner/pi-coding-agent"}
 
 
-class Peer(Command):
+class OtherAgent(Command):
     async def command_line(self, prompt: str, home: Path) -> str:
-        settings = config.resolve(self.bench.job.settings)
+        settings = config.resolve(self.workspace.job.settings)
         if not settings.base_url:  # then it is a command like any other
             return await super().command_line(prompt, home)
-        model = await asyncio.to_thread(connect, settings, os.environ, Folders.find())
-        if close := getattr(model, "aclose", None):
-            await close()
+        model = await self.connect(self.workspace.job.settings)
         provider = PROVIDERS.get(model.info.server)
         thinking = provider.think(settings.think or "off") if provider else {}
         line = self.set_up(prompt, home, reach.complete(settings.base_url), model.info, thinking)
@@ -38,11 +32,11 @@ class Peer(Command):
         raise NotImplementedError
 
 
-class Aider(Peer):
+class Aider(OtherAgent):
     """With its repository map, the tests' output to start from, and its own test loop."""
 
     def set_up(self, prompt: str, home: Path, url: str, model: ModelInfo, thinking: Json) -> str:
-        task, name = self.bench.job.task, f"openai/{model.name}"
+        task, name = self.workspace.job.task, f"openai/{model.name}"
         # With these facts given, aider does not look the model up on the web.
         facts = {"max_input_tokens": model.window, "litellm_provider": "openai", "mode": "chat"}
         (home / ".aider.model.metadata.json").write_text(json.dumps({name: facts}))
@@ -63,7 +57,7 @@ class Aider(Peer):
         )
 
 
-class Pi(Peer):
+class Pi(OtherAgent):
     def set_up(self, prompt: str, home: Path, url: str, model: ModelInfo, thinking: Json) -> str:
         template = thinking.get("chat_template_kwargs", {})
         entry = {"id": model.name, "contextWindow": model.window, "reasoning": bool(template)}

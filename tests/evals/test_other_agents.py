@@ -62,6 +62,6 @@ def test_pi_gets_the_task_and_keeps_its_session(run, server):
     assert "1 passed" in session.read_text()
 
 
-def test_a_missing_peer_is_named_before_the_run(evaluate, monkeypatch):
+def test_a_missing_agent_is_named_before_the_run(evaluate, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     assert "pipx install aider-chat" in evaluate("drills", "--agent", "aider", scripted=True).stderr

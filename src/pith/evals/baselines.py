@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 from collections.abc import Sequence
 from contextlib import aclosing
@@ -11,13 +10,11 @@ from contextlib import aclosing
 from pith.agent import config
 from pith.core.events import ReasoningDelta, TextDelta
 from pith.core.messages import Reply, UserMessage
-from pith.core.model import Model, ModelError, Request
+from pith.core.model import ModelError, Request
 from pith.evals import replies
-from pith.evals.contestants import Contestant, Fault
+from pith.evals.solvers import InfrastructureError, Solver
 from pith.evals.task import EvalError, Task
 from pith.host.code.languages import language_of
-from pith.host.folders import Folders
-from pith.models.connect import connect
 
 MAX_OUTPUT = 2048
 LONGEST_FAILURE = 1200  # characters
@@ -32,37 +29,27 @@ def require_support(agent: str, tasks: Sequence[Task]) -> None:
             raise EvalError(f"--agent {agent} needs tasks that name {needs}, and {task.id} does not. Try humanevalfix.")
 
 
-class Bare(Contestant):
+class Bare(Solver):
     """One request with the file in it."""
 
-    _model: Model | None = None
-    _heard = False
-
-    async def work(self, prompt: str, seconds: float) -> str:
-        self._settings = config.resolve(self.bench.job.settings)
-        self._model = await asyncio.to_thread(connect, self._settings, os.environ, Folders.find())
+    async def solve(self, prompt: str, seconds: float) -> str:
+        await self.connect(self.workspace.job.settings)  # outside the time limit, since it may start a server
         try:
             async with asyncio.timeout(seconds):
                 self.claimed = await self._solve(prompt)
         except TimeoutError:
-            self.remark = f"Out of time after {seconds:g} s."
-            if not self._heard:
-                raise Fault(f"The server sent nothing in {seconds:g} s.") from None
+            self.time_out(seconds)
         except ModelError as error:
             if error.fault != "overflow":
-                raise Fault(str(error)) from None
-            self.remark = str(error)
+                raise InfrastructureError(str(error)) from None
+            self.stop_reason = str(error)
         return ""
-
-    async def aclose(self) -> None:
-        if close := getattr(self._model, "aclose", None):
-            await close()
 
     async def _solve(self, prompt: str) -> bool:
         return await self._write(self._question(prompt, ""), temperature=0) is not None
 
     def _question(self, prompt: str, failure: str) -> str:
-        task = self.bench.job.task
+        task = self.workspace.job.task
         source = task.files[task.source_file].decode()
         wanted = f"the corrected function {task.function}" if task.function else f"the whole of {task.source_file}"
         parts = [prompt, f"{task.source_file}:\n```{language_of(task.source_file) or ''}\n{source}```"]
@@ -72,8 +59,8 @@ class Bare(Contestant):
 
     async def _write(self, question: str, temperature: float) -> str | None:
         """Asks, and writes the reply's code to the file. Gives the file's new text, or None if there was no change."""
-        assert self._model
-        task, settings = self.bench.job.task, self._settings
+        assert self.model
+        task, settings = self.workspace.job.task, config.resolve(self.workspace.job.settings)
         source = task.files[task.source_file].decode()
         request = Request(
             "",
@@ -86,9 +73,9 @@ class Bare(Contestant):
         text, changed = "", None
         self.steps += 1
         try:
-            async with aclosing(self._model.stream(request)) as stream:
+            async with aclosing(self.model.stream(request)) as stream:
                 async for event in stream:
-                    self._heard |= isinstance(event, TextDelta | ReasoningDelta | Reply)
+                    self.server_replied |= isinstance(event, TextDelta | ReasoningDelta | Reply)
                     if isinstance(event, Reply):
                         text, self.usage = event.text, self.usage + event.usage
                     elif isinstance(event, TextDelta):
@@ -97,9 +84,9 @@ class Bare(Contestant):
                         text += event.text
                     changed = replies.apply(text, task.source_file, source, task.function)
         finally:
-            self.bench.log(f"--- request {self.steps}\n{question}\n--- reply\n{text}\n")
+            self.workspace.log(f"--- request {self.steps}\n{question}\n--- reply\n{text}\n")
         if changed:
-            self.bench.put({task.source_file: changed.encode(errors="replace")})
+            self.workspace.write({task.source_file: changed.encode(errors="replace")})
         return changed
 
 
@@ -123,12 +110,12 @@ class Retry(Bare):
         return passed
 
     async def _test(self) -> tuple[bool, str]:
-        task = self.bench.job.task
+        task = self.workspace.job.task
         # Python would reuse the bytecode of a try that has the same size and was written in the same second.
         command = f"export PYTHONDONTWRITEBYTECODE=1; {task.test_command}"
-        code, output = await self.bench.run(command, task.check_seconds / 2, network=False)
+        code, output = await self.workspace.run(command, task.check_seconds / 2, network=False)
         if code is None:
             output = "The tests did not finish. There may be an endless loop."
-        self.bench.log(f"--- tests\n{output[-4000:]}\n")
+        self.workspace.log(f"--- tests\n{output[-4000:]}\n")
         failure = "\n".join(_FAILURE.findall(output))[:LONGEST_FAILURE] or output[-LONGEST_FAILURE:]
         return code == 0, failure.strip()
