@@ -52,7 +52,7 @@ def task(package, tmp_path):
 
 
 def graded(task, agent):
-    row, _ = asyncio.run(attempt(Job(task, "default", 1, agent, {}, 60, ()), known_sound=True))
+    row, _ = asyncio.run(attempt(Job(task, "default", 1, agent, {}, 60, ()), toolchain_checked=True))
     return row
 
 
