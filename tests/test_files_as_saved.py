@@ -350,10 +350,13 @@ def test_such_a_file_in_an_untrusted_project_is_only_skipped(complaints, work, k
     assert f"Skipped this project's {name}" in complaints(trust=False)
 
 
-@pytest.mark.parametrize(("levels", "refused"), [(32, False), (33, True)])
-def test_the_limit_on_nesting_is_32_levels(complaints, work, levels, refused):
-    work.put({CLAUDE: '{"other": ' + "[" * (levels - 1) + "]" * (levels - 1) + "}"})
-    assert ("the limit is 32 levels" in complaints()) == refused
+@pytest.mark.parametrize("trust", [True, False])
+@pytest.mark.parametrize("levels", [300, 600, 900])
+def test_nesting_that_a_parser_just_accepts_causes_no_crash(complaints, work, levels, trust):
+    lists = "[" * levels + "]" * levels
+    work.put({CLAUDE: f'{{"hooks": {lists}}}', ".mcp.json": f'{{"mcpServers": {lists}}}'})
+    work.put({CONFIG: "sampling.a = " + "[" * (levels // 3) + "]" * (levels // 3)})
+    assert ".mcp.json" in complaints(trust=trust)
 
 
 def test_long_front_matter_is_refused_and_a_long_body_is_not(complaints, work):

@@ -66,7 +66,7 @@ def test_what_a_yaml_library_writes_is_read_back(fields):
 
 def test_plain_fields_do_not_pay_for_importing_yaml():
     code = (
-        "from pith.workspace.frontmatter import *; import sys; parse('---\\na: b\\n---'); print('yaml' in sys.modules)"
+        "from pith.host.files.frontmatter import *; import sys; parse('---\\na: b\\n---'); print('yaml' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast, overload
@@ -159,10 +160,15 @@ class CodingAgent(Agent):
         """Inside a tool, its call. Emit `CallOutput` with that call's id to show output as it comes."""
         return running_call.get(None)
 
-    async def authorize(self, action: Action, *, checkpoint: bool = True) -> Refusal | None:
-        """Put a further effect, such as a redirect's host, to the guards that a call meets. None means go ahead."""
+    async def authorize(self, action: Action, *, checkpoint: bool = True, exact: bool = False) -> Refusal | None:
+        """Put a further effect, such as a redirect's host, to the guards that a call meets. None means go ahead.
+
+        A hook cannot rewrite it. With `exact`, one that tries to counts as refusing.
+        """
+        if exact and await self.hooks.pipe("rewrite_call", deepcopy(action.call)) != action.call:
+            return calls.REWRITTEN
         gates: list[Seam] = ["ask_consent", "checkpoint"] if checkpoint else ["ask_consent"]
-        verdict = await calls.authorize(self, action, gates)
+        verdict = await calls.authorize(self, action, gates, exact=exact)
         return verdict if isinstance(verdict, Refusal) else None
 
     async def call(self, call: Call) -> Result:
@@ -183,9 +189,9 @@ class CodingAgent(Agent):
             stop_listening()
         return results[0]
 
-    async def run_hooks(self, seam: Seam, value: Any = None) -> Any:
+    async def run_hooks(self, seam: Seam, value: Any = None, *more: Any) -> Any:
         """For a seam that a plug-in drives. Gives the changed value or a Refusal; with no value, all the answers."""
-        return await (self.hooks.collect(seam) if value is None else self.hooks.gate(seam, value))
+        return await (self.hooks.collect(seam) if value is None else self.hooks.gate(seam, value, *more))
 
     def spawn(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pith.agent import config, loader, sessions, worktree
+from pith.agent import config, loader, sessions
 from pith.agent.coding_agent import CodingAgent
 from pith.agent.factory import AgentFactory
 from pith.agent.trust import decide as decide_trust
@@ -66,7 +66,7 @@ def create_agent(
         name = None if {"base_url", "api_key"} & flags.keys() else flags.get("model")
         model = connect(config.resolve(given), factory.variables, workspace.folders, on_event, on_setup, name=name)
     journal = Journal(_session(workspace, resume, given.get("worktree")))
-    agent = factory.build(model, journal, worktree.enter(workspace, given.get("worktree"), journal))
+    agent = factory.build(model, journal, sessions.workspace_for(workspace, given.get("worktree"), journal))
     agent.answerer = on_question
     if on_event:
         agent.listen(on_event)
@@ -75,6 +75,6 @@ def create_agent(
 
 def _session(workspace: Workspace, resume: str | None, worktree_name: str | None) -> Path:
     if resume == "latest" and worktree_name:
-        return worktree.latest_session(workspace, worktree_name)
+        return sessions.latest_in_worktree(workspace, worktree_name)
     folders, root = workspace.folders, workspace.root
     return sessions.find(folders, root, resume) if resume else sessions.new(folders, root)

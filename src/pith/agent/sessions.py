@@ -1,8 +1,7 @@
-"""A workspace's sessions on disk: finding, describing, copying and removing them."""
+"""A workspace's sessions on disk: finding, describing, copying and removing them, and the worktree of each."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import time
@@ -15,8 +14,11 @@ import msgspec
 
 from pith.core.journal import Journal, JournalError, Record, parse
 from pith.core.messages import UserMessage
+from pith.host import git, worktrees
 from pith.host.files import atomic
 from pith.host.folders import Folders, private_folder
+from pith.host.settings import SettingsError
+from pith.host.workspace import Workspace
 
 
 class Summary(NamedTuple):
@@ -84,19 +86,17 @@ def read(path: Path) -> Journal:
 
 def copy(path: Path) -> Path:
     """A new session with the same past."""
-    twin = path.with_name(_new_name())
-    atomic.write(twin, path.read_bytes(), 0o600)
-    return twin
+    target = path.with_name(_new_name())
+    atomic.write(target, path.read_bytes(), 0o600)
+    return target
 
 
 @contextmanager
 def held(path: Path) -> Iterator[None]:
     """Keep any other pith from opening the session meanwhile. Fails if one has it open."""
     with path.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise JournalError(f"Session {path.stem} is in use by another pith. Close that one first.") from None
+        if not atomic.try_lock(file.fileno()):
+            raise JournalError(f"Session {path.stem} is in use by another pith. Close that one first.")
         yield
 
 
@@ -106,6 +106,30 @@ def remove(path: Path) -> None:
         if (children := path.with_suffix("")).is_dir():
             shutil.rmtree(children)
         path.unlink()
+
+
+def latest_in_worktree(home: Workspace, name: str) -> Path:
+    """With several worktrees under way, `--continue --worktree NAME` means the latest session in that one."""
+    for path in recent(home.folders, home.root):
+        if _worktree_of(read(path)) == name:
+            return path
+    raise JournalError(f"No session has worked in the worktree {name}. Leave out --continue to begin one.")
+
+
+def workspace_for(home: Workspace, worktree: str | None, journal: Journal) -> Workspace:
+    """A session that worked in a worktree goes back there, asked or not. This comes before any plug-in."""
+    name = _worktree_of(journal) if worktree is None else worktree
+    try:
+        return home if name is None else worktrees.WorktreeWorkspace(home, name)
+    except (git.GitError, OSError) as error:
+        journal.close()
+        plain = isinstance(error, worktrees.WorktreeError)
+        raise SettingsError(str(error) if plain else f"Cannot make the worktree: {error}") from None
+
+
+def _worktree_of(journal: Journal) -> str | None:
+    records = [record for record in journal.records.values() if record.kind == worktrees.RECORD]
+    return records[-1].read(worktrees.WorktreeRecord).name if records else None
 
 
 def _new_name() -> str:

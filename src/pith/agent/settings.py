@@ -35,14 +35,10 @@ class Settings(ModelSettings):
     network: bool = True
     """Whether commands may use the network."""
 
-    # Secrets and undo
+    # Secrets
 
     pass_env: list[str] = []
     """Provider keys that commands may see, by the variable's name."""
-    undo_days: Count = 30
-    """Days for which a turn can be undone."""
-    undo_megabytes: Count = 2000
-    """The size past which a workspace's checkpoint store drops its oldest turns."""
 
     # Small models
 
@@ -56,8 +52,6 @@ class Settings(ModelSettings):
     """Refuse every `write` to a file that has content, so that such files change only by `edit`."""
     lint: str | dict[str, str] | None = None
     """A linter to run on each changed file, such as `ruff check {file}`; or a table of them, by glob."""
-    short_file: Annotated[int, Meta(ge=0)] = 8000
-    """Characters up to which `read` and `edit` show a whole file to a model known to be under 40B. 0 for never."""
     guidance_budget: Annotated[int, Meta(ge=0)] = 300
     """Tokens of guidance cards that one step may be given."""
     escalate: str | None = None

@@ -64,7 +64,7 @@ def decide(
             tell(Notice("trust", text, "warning"))
         return False
     path = folders.of_project("trust", root).with_suffix(".json")
-    before = stored.read(path, _Stored, SettingsError, precious=True) or _Stored()
+    before = stored.read(path, _Stored, SettingsError, strict=True) or _Stored()
     digests = {item.name: item.digest for item in items}
     if digests == before.accepted:
         return True

@@ -22,6 +22,7 @@ CUT_SHORT = "Not run: your reply was cut off inside this call. Send less at a ti
 NEVER_STARTED = "Not run: the turn ended before this call started. Nothing was done."
 AFTER_DENIAL = "Not run: an earlier call of the same reply was not approved. Send this again only if it still applies."
 POSSIBLY_DONE = "Interrupted after it started: it may have done all, part or none of its work. Check first."
+REWRITTEN = Refusal("Not run: a hook would change this call.")
 
 
 async def run_calls(session: Session, calls: Sequence[Call]) -> None:
@@ -62,9 +63,12 @@ async def authorize(
     action: Action,
     gates: Sequence[Seam] = ("ask_consent", "checkpoint"),
     before_each: Callable[[Action], Awaitable[None]] | None = None,
+    exact: bool = False,
 ) -> Action | Refusal:
     """Refuse, ask, checkpoint. Only a call that is yet to start, and so has `before_each`, can be rewritten."""
-    verdict = await _review(session, action, may_rewrite=bool(before_each))
+    verdict = await _review(session, action, may_rewrite=exact or bool(before_each))
+    if exact and isinstance(verdict, Action) and verdict.call != action.call:
+        return REWRITTEN
     for gate in gates:
         if isinstance(verdict, Action):
             if before_each:

@@ -117,10 +117,10 @@ class Hooks:
                 value = answer
         return value
 
-    async def gate(self, seam: Seam, value: T) -> T | Refusal:
+    async def gate(self, seam: Seam, value: T, *more: Any) -> T | Refusal:
         """Like `pipe`, but a hook may also refuse."""
         for hook in self.at[seam]:
-            if isinstance(answer := await self.call(seam, hook, value), Refusal):
+            if isinstance(answer := await self.call(seam, hook, value, *more), Refusal):
                 return answer
             if isinstance(answer, type(value)):
                 value = answer

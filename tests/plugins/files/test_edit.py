@@ -82,7 +82,7 @@ def test_sloppy_requests_with_one_reading(content, old, new, wanted):
     ],
 )
 def test_requests_that_would_be_a_guess(content, old):
-    with pytest.raises((matching.NoMatch, matching.Ambiguous)):
+    with pytest.raises(matching.EditError):
         matching.find(content, old, "new")
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pith.host.files import lines
 from pith.plugins.files import loose, matching
-from pith.plugins.files.closest import closest
+from pith.plugins.files.edit_feedback import closest
 from pith.testing import call
 
 NAMES = st.text("abcdef", min_size=2, max_size=6)
@@ -34,7 +34,7 @@ def test_an_edit_never_begins_or_ends_inside_a_token(name, number, prefix, suffi
     if equals:
         assert edited(f"{decoy}{name}{equals}{number}\n", *request) == f"{decoy}changed\n"
     else:
-        with pytest.raises(matching.InsideToken):
+        with pytest.raises(matching.NoMatch, match="part of a longer"):
             edited(decoy, *request)
 
 
@@ -69,7 +69,7 @@ def test_whole_lines_that_occur_once_are_replaced_exactly(rows, data):
     ],
 )
 def test_text_with_another_meaning_does_not_match(content, old):
-    with pytest.raises((matching.NoMatch, matching.Ambiguous)):
+    with pytest.raises(matching.EditError):
         edited(content, old, "new")
 
 

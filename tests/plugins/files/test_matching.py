@@ -148,7 +148,7 @@ def test_an_edit_with_one_reading_is_made(name):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_a_guess_is_refused(name):
-    with pytest.raises((matching.NoMatch, matching.Ambiguous)):
+    with pytest.raises(matching.EditError):
         edited(*REFUSED[name], "new")
 
 

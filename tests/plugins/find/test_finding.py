@@ -92,3 +92,8 @@ def test_results_are_bounded(find, work):
     assert len(hits[0]) < 400
     assert "Narrow" in hits[-1]
     assert names[-1].startswith("[100 more")
+
+
+def test_an_ignore_file_that_lists_what_to_keep(work):
+    work.put({".gitignore": "*\n!*/\n!*.py\n[z-a]\n!\n", "src/a.py": "", "b.txt": ""})
+    assert list(listing.files(work.path)) == [str(work / "src/a.py")]

@@ -127,7 +127,7 @@ def test_whichever_write_fails_nothing_is_replayed_and_the_error_says_what_happe
 def test_a_kill_in_a_write_leaves_no_trace(work, before):
     work.put(before)
     program = (
-        "import os, pathlib; from pith.workspace import atomic; os.fsync = lambda _: os.kill(os.getpid(), 9);"
+        "import os, pathlib; from pith.host.files import atomic; os.fsync = lambda _: os.kill(os.getpid(), 9);"
         "atomic.write(pathlib.Path('a'), b'new')"
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=work.path).returncode == -9
@@ -135,7 +135,7 @@ def test_a_kill_in_a_write_leaves_no_trace(work, before):
 
 
 @pytest.mark.parametrize("lacking", ["O_TMPFILE", "link"])
-def test_a_write_works_without_nameless_files(work, monkeypatch, lacking):
+def test_a_write_works_without_unnamed_files(work, monkeypatch, lacking):
     if lacking == "link":
         monkeypatch.setattr(os, "link", lambda *_, **__: os.stat(work / "no proc"))
     else:
@@ -145,7 +145,7 @@ def test_a_write_works_without_nameless_files(work, monkeypatch, lacking):
     assert work.files() == {"a": b"new"}
 
 
-def test_a_draft_that_a_kill_left_is_removed_on_resume(cli, work, state):
+def test_a_temporary_file_that_a_kill_left_is_removed_on_resume(cli, work, state):
     work.put({"a": "old"})
     state.put({"plugins/die.py": DIE_BEFORE_THE_SWAP})
     assert cli.run(call("edit", path="a", old_string="old", new_string="new")).returncode == -9

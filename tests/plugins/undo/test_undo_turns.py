@@ -8,7 +8,7 @@ from pith import events
 from pith.agent.coding_agent import CommandError
 from pith.core.events import Answer
 from pith.plugins.undo import checkpoints
-from pith.plugins.undo.checkpoints import history, moving, snapshots
+from pith.plugins.undo.checkpoints import history, restoring, snapshots
 from pith.testing import call
 
 
@@ -343,7 +343,7 @@ def test_diff_shows_the_sessions_changes_alone(trial, work, slash):
     session.run(bash(r"echo 3 > a; printf '\0' > bin; chmod +x script"))
     shown = slash(session, "/diff")
     assert all(text in shown for text in ("-1\n+3", "-x", "(binary file created)", "became -rwx"))
-    assert history.changed_files(session.agent.workspace, session.agent.journal) == ["a", "bin", "gone", "script"]
+    assert history.changed_files(session.agent) == ["a", "bin", "gone", "script"]
 
 
 def test_an_undo_that_is_cut_short_is_finished_by_the_next(trial, work, pith, monkeypatch):
@@ -423,7 +423,7 @@ def test_the_way_back_in_mid_turn_spares_the_users_saves(trial, work):
     def roll_back(_request):
         work.put({"b": "mine\n"})
         store = checkpoints.of(session.agent.workspace)
-        left = moving.roll_back(store, history.running_turn(store, session.agent.journal)).left
+        left = restoring.roll_back(store, history.running_turn(store, session.agent)).left
         assert left == {"b": "changed since"}
         return "done"
 

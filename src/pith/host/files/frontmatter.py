@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pith.host.files.structured import DEEPEST, TOO_DEEP
+from pith.host.files.structured import TOO_DEEP
 from pith.host.files.text import NotText, read_text
 
 LONGEST = 16_384  # PyYAML takes seconds over much more
@@ -87,13 +87,10 @@ def _value(lines: list[str]) -> Any:
 
     source = "key: " + "\n".join(lines) + "\n"
     try:
-        depth = 0
-        for event in yaml.parse(source, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > DEEPEST:
-                raise BadFrontMatter(TOO_DEEP)
-            if isinstance(event, yaml.AliasEvent):
-                return as_text  # a few nested aliases can stand for gigabytes
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(source, yaml.BaseLoader)):
+            return as_text  # a few nested aliases can stand for gigabytes
         return yaml.load(source, yaml.BaseLoader)["key"]
+    except RecursionError:
+        raise BadFrontMatter(TOO_DEEP) from None
     except yaml.YAMLError:
         return as_text

@@ -1,4 +1,4 @@
-"""Recognises the pictures that a model can be shown, by their content and not their name."""
+"""Recognises the images that a model can be shown, by their content and not their name."""
 
 from __future__ import annotations
 
@@ -21,17 +21,12 @@ class ImageTooLarge(Exception):
     """The message completes a sentence that begins with the file's name."""
 
 
-def media_type(data: bytes) -> str | None:
-    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
-
-
 def from_bytes(data: bytes) -> Image | None:
     """None for what is no PNG, JPEG, GIF or WebP."""
-    if not (kind := media_type(data)):
-        return None
-    if len(data) > LARGEST_IMAGE:
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if kind and len(data) > LARGEST_IMAGE:
         raise ImageTooLarge(f"is an image of over {LARGEST_IMAGE / 1e6} MB, too large for a model. Scale it down first")
-    return Image(kind, b64encode(data).decode())
+    return Image(kind, b64encode(data).decode()) if kind else None
 
 
 def load(path: Path) -> Image | None:
@@ -40,4 +35,4 @@ def load(path: Path) -> Image | None:
         return None
     with path.open("rb") as file:
         start = file.read(16)
-        return from_bytes(start + file.read(LARGEST_IMAGE)) if media_type(start) else None
+        return from_bytes(start + file.read(LARGEST_IMAGE)) if from_bytes(start) else None

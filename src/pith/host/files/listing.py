@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from pith.host.files import lines
@@ -12,28 +13,24 @@ from pith.host.files.text import NotText, read_unchanged
 from pith.host.git import repository
 
 NEVER_LISTED = {".git", ".hg", ".svn", ".jj", "__pycache__"}
-Ignores = list[tuple[int, Patterns]]  # each with the length of its folder's path
+Ignores = tuple[tuple[int, Patterns], ...]  # each with the length of its folder's path
 Warn = Callable[[str], None]
+_patterns = lru_cache(maxsize=1024)(Patterns)
 
 
 def files(folder: Path, warn: Warn = lambda text: None) -> Iterator[str]:
     """Absolute paths, in order. Links to folders are not followed. An ignored folder, if named, is listed."""
-    top = repository.top_of(folder)
-    ignores = _read(str(top), ".git/info/exclude", warn) if top else []
-    for parent in reversed(folder.parents):
-        if top and parent.is_relative_to(top):
-            ignores += _read(str(parent), ".gitignore", warn)
     # A stack, since folders may be deeper than Python's recursion.
-    stack = [_entries(str(folder), [] if _ignored(f"{folder}/", ignores) else ignores, warn, named=True)]
+    stack = [_entries(str(folder), inherited_ignores(folder, warn), warn, named=True)]
     while stack:
         entries, ignores = stack[-1]
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                if not _ignored(entry.path + "/", ignores):
+                if not is_ignored(entry.path + "/", ignores):
                     stack.append(_entries(entry.path, ignores, warn, named=False))
                     break
             elif os.path.isfile(entry.path) if entry.is_symlink() else entry.is_file():
-                if not (ignores and _ignored(entry.path, ignores)):
+                if not is_ignored(entry.path, ignores):
                     yield entry.path
         else:
             stack.pop()
@@ -49,21 +46,33 @@ def _entries(folder: str, ignores: Ignores, warn: Warn, named: bool) -> tuple[It
     if "pyvenv.cfg" in entries and not named:  # a virtual environment, whether ignored or not
         entries = {}
     if ".gitignore" in entries:
-        ignores = ignores + _read(folder, ".gitignore", warn)
+        ignores += read_ignores(folder, warn)
     return (entries[name] for name in sorted(entries.keys() - NEVER_LISTED)), ignores
 
 
-def _read(folder: str, name: str, warn: Warn) -> Ignores:
+def inherited_ignores(folder: Path, warn: Warn = lambda text: None) -> Ignores:
+    """The rules from above a folder in its repository. None hold in a folder that they ignore."""
+    if not (top := repository.top_of(folder)):
+        return ()
+    ignores = read_ignores(str(top), warn, ".git/info/exclude")
+    for parent in reversed(folder.parents):
+        if parent.is_relative_to(top):
+            ignores += read_ignores(str(parent), warn)
+    return () if folder != top and is_ignored(f"{folder}/", ignores) else ignores
+
+
+def read_ignores(folder: str, warn: Warn = lambda text: None, name: str = ".gitignore") -> Ignores:
     try:
-        return [(len(folder.rstrip("/")) + 1, Patterns(lines.split(read_unchanged(Path(folder, name)))))]
+        rules = tuple(row for row in lines.split(read_unchanged(Path(folder, name))) if row and row[0] != "#")
     except NotText as error:
         warn(f"{Path(folder, name)} {error}, so what it ignores is searched too.")
-        return []
+        return ()
     except OSError:
-        return []
+        return ()
+    return ((len(folder.rstrip("/")) + 1, _patterns(rules)),) if rules else ()
 
 
-def _ignored(path: str, ignores: Ignores) -> bool:
+def is_ignored(path: str, ignores: Ignores) -> bool:
     for start, patterns in reversed(ignores):
         if (verdict := patterns.verdict(path[start:])) is not None:
             return verdict

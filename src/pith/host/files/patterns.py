@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from pith.host.files.text import composed
 
@@ -11,26 +12,21 @@ from pith.host.files.text import composed
 class Patterns:
     """Lines in .gitignore's form. Paths are relative, and a folder's ends in a slash."""
 
-    def __init__(self, lines: list[str]) -> None:
-        from pathspec import lookup_pattern
+    def __init__(self, lines: Iterable[str]) -> None:
+        from pathspec import PathSpec
+        from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-        self._rules: list[tuple[re.Pattern[str], bool]] = []
+        rules = []
         for line in map(composed, lines):
-            line = re.sub(r"\r+$", "[\r]", line)  # as in macOS's `Icon\r`, which must not match Icon
-            try:
-                regex, include = lookup_pattern("gitignore").pattern_to_regex(line)  # type: ignore[attr-defined]
-                if regex:
-                    self._rules.append((re.compile(re.sub(r"\(\?P<\w+>", "(?:", regex)), include))
-            except (ValueError, re.error):
-                continue  # as git does
-        # Most paths match nothing, and one search says so.
-        self._any = re.compile("|".join(f"(?:{rule.pattern})" for rule, _ in self._rules) or "(?!)")
+            with suppress(ValueError, re.error):  # git skips a bad line too
+                # macOS's `Icon\r` must not match Icon.
+                rules.append(GitIgnoreBasicPattern(re.sub(r"\r+$", "[\r]", line)))
+        # Not GitIgnoreSpec: after `*` and `!*/` it calls each folder ignored, and a walk would enter none.
+        self._spec = PathSpec(rules)
 
     def verdict(self, path: str) -> bool | None:
         """True if the last line that matches names the path, False if it excepts it."""
-        if not self._any.search(path := composed(path)):
-            return None
-        return next(include for rule, include in reversed(self._rules) if rule.search(path))
+        return self._spec.check_file(composed(path)).include
 
 
 def glob_matcher(pattern: str) -> Callable[[str], bool]:

@@ -1,4 +1,4 @@
-"""The small JSON files that pith keeps, such as consent and trust. Each holds its format's version."""
+"""The small JSON files that pith keeps, such as approvals and trust. Each holds its format's version."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ class _Header(msgspec.Struct):
     version: int
 
 
-def read(path: Path, shape: type[T], fault: type[Exception], *, precious: bool = False) -> T | None:
-    """None for a missing file, and for a damaged one that can be made again. Else trouble raises `fault`."""
+def read(path: Path, shape: type[T], fault: type[Exception], *, strict: bool = False) -> T | None:
+    """None for a missing file, and for a damaged one that can be made again. Any other problem raises `fault`."""
     try:
         text = read_text(path)
         if (version := msgspec.json.decode(text, type=_Header).version) <= VERSION:
@@ -28,9 +28,9 @@ def read(path: Path, shape: type[T], fault: type[Exception], *, precious: bool =
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, NotText, msgspec.DecodeError, RecursionError) as error:
-        if not precious:
+        if not strict:
             return None
-        raise fault(f"Cannot read {path}: {error}. Mend it, or remove it to be asked afresh.") from None
+        raise fault(f"Cannot read {path}: {error}. Fix it, or remove it to be asked again.") from None
     raise fault(f"{path} is in format {version}, from a newer pith. Upgrade pith to read it.")
 
 

@@ -19,6 +19,7 @@ _MARKS = (
 )
 _LEGACY = ["cp1252", "cp932", "gb18030", "cp1251", "euc_kr", "big5", "euc_jp", "cp1250", "koi8_r", "cp1253"]
 _DECLARED = re.compile(rb"(?:coding|charset)[:=]\s*[\"']?([-\w.]+)")
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]|(?:[\x80-\x9f][\x40-\xfc]){2}")
 _CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 _STRAY = re.compile("[\udc80-\udcff]")
 
@@ -64,22 +65,32 @@ def composed(text: str) -> str:
 
 def decode(data: bytes) -> Text:
     for mark, encoding in _MARKS:
-        if data.startswith(mark) and (text := _attempt(data, encoding, mark)):
+        if data.startswith(mark) and (text := _round_trip(data, encoding, mark)):
             return text
     head = data[:8192]
-    if b"\0" in head:
-        if text := _unmarked_utf16(data, head):
-            return text
-        raise NotText("is a binary file")
-    if len(_CONTROL.findall(head)) > max(8, len(head) // 20):
-        raise NotText("is a binary file")
+    if b"\0" not in head and len(_CONTROL.findall(head)) <= max(8, len(head) // 20):
+        return decode_any(data)
+    # UTF-16 without a mark. charset-normalizer would take short binary files for that too.
+    for encoding, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
+        if high.count(0) > 0.6 * len(high) and (text := _round_trip(data, encoding)):
+            if re.sub(r"\s", "", text.content[:4096]).isprintable():
+                return text
+    raise NotText("is a binary file")
+
+
+def decode_any(data: bytes) -> Text:
+    """UTF-8, even with a few stray bytes, or else the likeliest legacy encoding."""
     content = data.decode("utf-8", "surrogateescape")
     stray = 0 if data.isascii() else len(_STRAY.findall(content))
-    if stray and len(data) - len(content.encode("ascii", "ignore")) <= 2 * stray:
-        for encoding in _guesses(data):
-            if text := _attempt(data, encoding):
-                return text
-    return Text(content)
+    if not stray or len(data) - len(content.encode("ascii", "ignore")) > 2 * stray:
+        return Text(content)
+    from charset_normalizer import from_bytes
+
+    # charset-normalizer reads a few Western accents amid ASCII as cp1250, so it is asked only about other text.
+    encodings = [name.decode() for name in _DECLARED.findall(data[:300])]
+    if _NOT_WESTERN.search(data):
+        encodings += [match.encoding for match in from_bytes(data, cp_isolation=_LEGACY, preemptive_behaviour=False)]
+    return next(filter(None, (_round_trip(data, encoding) for encoding in [*encodings, "cp1252"])), Text(content))
 
 
 def _split_appended(data: bytes) -> tuple[bytes, str]:
@@ -99,31 +110,10 @@ def _errors(encoding: str) -> str:
     return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
 
 
-def _attempt(data: bytes, encoding: str, mark: bytes = b"") -> Text | None:
+def _round_trip(data: bytes, encoding: str, mark: bytes = b"") -> Text | None:
     """Only an encoding that gives back the very same bytes will do."""
     try:
         text = Text(data[len(mark) :].decode(encoding, _errors(encoding)), encoding, mark)
         return text if text.encode(text.content) == data else None
     except (UnicodeError, LookupError):
         return None
-
-
-def _unmarked_utf16(data: bytes, head: bytes) -> Text | None:
-    for encoding, high in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if high.count(0) > 0.6 * len(high) and (text := _attempt(data, encoding)):
-            if re.sub(r"\s", "", text.content[:4096]).isprintable():
-                return text
-    return None
-
-
-def _guesses(data: bytes) -> list[str]:
-    from charset_normalizer import from_bytes
-
-    declared = [name.decode() for name in _DECLARED.findall(data[:300])]
-    # Detectors guess wildly at a few accented letters amid ASCII, which is nearly always Western.
-    runs = re.findall(rb"[\x80-\xff]+", data[:65536])
-    western = all(len(run) <= 2 for run in runs) and not re.search(rb"[\x81\x8d\x8f\x90\x9d]", data)
-    if western and not re.search(rb"(?:[\x80-\x9f][\x40-\xfc]){2}", data):
-        return [*declared, "cp1252"]
-    found = [match.encoding for match in from_bytes(data, cp_isolation=_LEGACY, preemptive_behaviour=False)]
-    return [*declared, *found, "cp1252"]

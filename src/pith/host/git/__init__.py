@@ -1,4 +1,4 @@
-"""Running git for pith's own ends, outside the sandbox, so with nothing that a repository's configuration names.
+"""pith's own git calls. They run outside the sandbox, so they start no program that a repository configures.
 
 Hooks never run. A filter, driver or signing program counts only if the user's own configuration names it.
 """
@@ -58,8 +58,8 @@ def run(folder: Path, *words: str, input: bytes = b"", env: Mapping[str, str] | 
         at += 2
     verb = words[at]
     own_diff = ("--no-ext-diff", "--no-textconv") if verb in _DIFFS else ()
-    disarmed = [] if verb in _NEED_NO_PROGRAM else _disarm(folder, verb)
-    return call(folder, [*words[: at + 1], *own_diff, *words[at + 1 :]], disarmed, input, env)
+    settings = [] if verb in _NEED_NO_PROGRAM else _safe_settings(folder, verb)
+    return call(folder, [*words[: at + 1], *own_diff, *words[at + 1 :]], settings, input, env)
 
 
 def text(folder: Path, *words: str, input: bytes = b"", env: Mapping[str, str] | None = None) -> str:
@@ -103,7 +103,7 @@ def call(
 def start(
     folder: Path, words: Sequence[str], settings: Sequence[str] = (), env: Mapping[str, str] | None = None
 ) -> subprocess.Popen[bytes]:
-    """Like `call`, for a conversation through pipes."""
+    """Like `call`, but gives the running process."""
     options = [word for setting in (*_ALWAYS, *settings) for word in ("-c", setting)]
     kept = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
     # With "." on the PATH, a program in the workspace could pose as git.
@@ -137,7 +137,7 @@ def submodules(folder: Path) -> list[Path]:
     return [place for place in places if (place / ".git").exists()]
 
 
-def _disarm(folder: Path, verb: str) -> list[str]:
+def _safe_settings(folder: Path, verb: str) -> list[str]:
     """Settings that put the user's own value, or a harmless one, in place of each program that a repository names."""
     users: dict[str, str] = {}
     named: set[str] = set()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
-from pith.host.files.text import NotText, read_text
 from pith.host.folders import real
 
 
@@ -60,17 +60,17 @@ def controls(git_folder: Path) -> list[Path]:
 
 
 def _common_folder(entry: Path, named: Path) -> Path | None:
-    """For a worktree. Anyone can write a .git file, so the folder that it names must vouch for it."""
-    vouched = named.parent.name == "worktrees" and _pointer(named / "gitdir") == entry
-    return named.parent.parent if vouched else None
+    """For a worktree. Anyone can write a .git file, so the folder that it names must point back to it."""
+    points_back = named.parent.name == "worktrees" and _pointer(named / "gitdir") == entry
+    return named.parent.parent if points_back else None
 
 
 def _pointer(file: Path) -> Path | None:
-    try:
-        target = read_text(file).removeprefix("gitdir:").strip()
-        return Path(os.path.realpath(file.parent / target))
-    except (OSError, NotText, ValueError):
-        return None
+    with suppress(OSError, ValueError):
+        if file.is_file() and file.stat().st_size < 1 << 20:  # a pipe would block
+            target = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
+            return Path(os.path.realpath(file.parent / target))
+    return None
 
 
 def _subfolders(folder: Path) -> list[Path]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from pith import CodingAgent, Effects, Output, Plugin
-from pith.plugins.files import changing, reading
-from pith.plugins.files.seen import Seen
+from pith.plugins.files import reading, writing
+from pith.plugins.files.reading import FileSettings, ReadHistory
 
-PLUGIN = Plugin("files", "The `read`, `write` and `edit` tools.", stage="tools")
+PLUGIN = Plugin("files", "The `read`, `write` and `edit` tools.", stage="tools", settings=FileSettings)
 PLUGINS = ["named"]
 
 
 def setup(agent: CodingAgent) -> None:
-    seen, resolve = Seen(agent), agent.workspace.resolve
+    resolve = agent.workspace.resolve
+    agent.on("branch")(agent.state(ReadHistory, lambda: ReadHistory(agent)).reload)
 
     def reads(path: str, **_: object) -> Effects:
         return Effects(read_only=True, reads=(resolve(path),))
@@ -19,11 +20,11 @@ def setup(agent: CodingAgent) -> None:
     def writes(path: str, **_: object) -> Effects:
         return Effects(writes=(resolve(path),))
 
-    def plan_write(path: str, content: str) -> changing.Plan:
-        return changing.plan_write(agent, seen, resolve(path), content)
+    def plan_write(path: str, content: str) -> writing.PlannedWrite:
+        return writing.plan_write(agent, resolve(path), content)
 
-    def plan_edit(path: str, old_string: str, new_string: str, replace_all: bool) -> changing.Plan:
-        return changing.plan_edit(agent, seen, resolve(path), old_string, new_string, replace_all)
+    def plan_edit(path: str, old_string: str, new_string: str, replace_all: bool) -> writing.PlannedWrite:
+        return writing.plan_edit(agent, resolve(path), old_string, new_string, replace_all)
 
     # All three are async and never wait, so that an interrupt cannot land between a check and its write.
 
@@ -35,12 +36,12 @@ def setup(agent: CodingAgent) -> None:
             offset: first line
             limit: most lines
         """
-        return reading.read(agent, seen, resolve(path), offset, limit)
+        return reading.read(agent, resolve(path), offset, limit)
 
     @agent.tool(effects=writes, preview=lambda **arguments: plan_write(**arguments).diff)
     async def write(path: str, content: str) -> Output:
         """Create a file, or replace all of one that you have read. To change a part, use edit."""
-        return changing.carry_out(agent, seen, plan_write(path, content))
+        return writing.save(agent, plan_write(path, content))
 
     @agent.tool(effects=writes, preview=lambda **arguments: plan_edit(**arguments).diff)
     async def edit(path: str, old_string: str, new_string: str, replace_all: bool = False) -> Output:
@@ -49,4 +50,4 @@ def setup(agent: CodingAgent) -> None:
         Args:
             old_string: copied exactly, without line numbers, and long enough to be unique
         """
-        return changing.carry_out(agent, seen, plan_edit(path, old_string, new_string, replace_all))
+        return writing.save(agent, plan_edit(path, old_string, new_string, replace_all))

@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
 from pith.host.files import lines
 from pith.host.words import count
-from pith.plugins.files.closest import closest
-from pith.plugins.files.matching import MAX_COUNTED, Ambiguous, Found, InsideToken, NoMatch
-from pith.plugins.files.repeats import MIN_DISTINCTIVE, AlreadyMade
+from pith.plugins.files.matching import EditError, Found, NoMatch
+from pith.plugins.files.repeats import MIN_DISTINCTIVE
+from pith.plugins.files.tokens import positions
 
-EditError = NoMatch | Ambiguous | AlreadyMade
+MAX_LINES = 30  # of old_string that are compared
+MAX_WIDTH = 200  # characters of a line that are compared
+MAX_ANCHORS = 80  # pieces of old_string that are counted in the file
+RAREST_ANCHORS = 8
+PLACES_PER_ANCHOR = 25
+MIN_SIMILARITY = 0.4
+
+
+class Closest(NamedTuple):
+    first: int  # the number of the first line
+    lines: list[str]
+    missing: str  # a line of old_string that is not among them, if there is one
 
 
 def summary(name: str, before: str, old: str, found: Found, *, replace_all: bool, repeated: bool) -> str:
     report = f"Edited {name}"
     if len(found.changes) > 1:
         report += f" in {len(found.changes)} places"
-    if found.forgiven:
-        report += f" (old_string matched but for {found.forgiven})"
+    if found.difference:
+        report += f" (old_string matched but for {found.difference})"
     report += "."
     if replace_all and (left := lines.to_lf(before).count(old) - len(found.changes)) > 0:
         report += f" Not changed: {count(left, 'place')} where old_string is a part of a longer name or number."
@@ -31,19 +47,14 @@ def around(shown: str, before: str, change: lines.Change) -> str:
     return _excerpt(lines.split(shown)[max(0, first - 1) : last + 2], max(1, first))
 
 
-def refusal_with_file(error: EditError, name: str, whole: str) -> str:
-    return f"{_reason(error, name)} You had not seen this file. Copy old_string from it:\n{whole}"
-
-
-def refusal(error: EditError, name: str, shown: str, old: str, new: str) -> str:
-    """`shown` and `old` have their secrets masked."""
-    message = _reason(error, name)
-    if isinstance(error, Ambiguous):
-        return message
-    if isinstance(error, InsideToken | AlreadyMade):
-        first = error.line_number
+def advice(error: EditError, shown: str, old: str, new: str) -> str:
+    """What follows the reason for a refusal. `shown` and `old` have their secrets masked."""
+    if first := error.line_number:
         rows = lines.split(shown)[first - 1 : first + old.strip("\n").count("\n")]
-        return f"{message}\n{_excerpt(rows, first, 32)}"
+        return f"\n{_excerpt(rows, first, 32)}"
+    if not isinstance(error, NoMatch):
+        return ""
+    message = ""
     if len(new.strip()) > MIN_DISTINCTIVE and new.strip() in lines.to_lf(shown):
         message += " new_string is there, so this edit may already have been made."
     if not (near := closest(shown, old)):
@@ -54,29 +65,58 @@ def refusal(error: EditError, name: str, shown: str, old: str, new: str) -> str:
     return message + "Copy from them exactly."
 
 
-def _reason(error: EditError, name: str) -> str:
-    if isinstance(error, Ambiguous):
-        places = ", ".join(map(str, list(dict.fromkeys(error.line_numbers))[:10]))
-        times = len(error.line_numbers)
-        return (
-            f"Nothing was changed: old_string stands {times}{' or more' if times == MAX_COUNTED else ''} times in "
-            f"{name} (lines {places}). Add neighbouring lines to make it unique, or set replace_all to change them all."
-        )
-    if isinstance(error, InsideToken):
-        return (
-            f"Nothing was changed: old_string is in {name} only as a part of a longer name, number or operator "
-            f"(line {error.line_number}). If you mean that place, quote its whole line."
-        )
-    if isinstance(error, AlreadyMade):
-        return (
-            f"Nothing was changed: this edit seems to have been made in {name} already. It would now change line "
-            f"{error.line_number}. If you mean that place, quote its whole lines exactly."
-        )
-    return f"Nothing was changed: old_string is not in {name}."
-
-
 def _excerpt(rows: list[str], first: int, most: int = 10) -> str:
     rows = [row if len(row) <= 200 else f"{row[:200]} [...]" for row in rows]
     if len(rows) <= most:
         return lines.numbered(rows, first)
     return f"{lines.numbered(rows[:3], first)}\n[...]\n{lines.numbered(rows[-3:], first + len(rows) - 3)}"
+
+
+def closest(content: str, old: str) -> Closest | None:
+    """The lines that a missed edit likely meant. For linear time, only places near its rarest words are compared."""
+    text, have = lines.to_lf(content), lines.split(content)
+    wanted = _keys(old.strip().split("\n"))
+    compared = wanted[:MAX_LINES]
+    features = _features(compared)
+
+    def similarity(start: int) -> float:
+        there = _features(_keys(have[max(0, start) : start + len(compared)]))
+        return 2 * len(features & there) / max(1, len(features) + len(there))
+
+    best = max(dict.fromkeys(_candidates(text, compared)), key=similarity, default=None)
+    if best is None:
+        return None
+    first = max(0, best - 1)
+    present = set(_keys(have[first : best + len(wanted) + 1]))
+    if similarity(best) < MIN_SIMILARITY and not present.intersection(filter(None, wanted)):
+        return None
+    missing = next((line for line in wanted if line and line not in present), "")
+    return Closest(first + 1, have[first : best + len(compared) + 1], missing)
+
+
+def _candidates(text: str, wanted: list[str]) -> Iterator[int]:
+    """The index of each line at which `wanted` might begin, in the file's order."""
+    words = [(word, row) for row, line in enumerate(wanted) for word in re.findall(r"\w+", line)]
+    halves = [(half, row) for word, row in words for half in (word[: len(word) // 2], word[len(word) // 2 :])]
+    rows: dict[str, int] = {}
+    for anchor, row in [*((line, row) for row, line in enumerate(wanted)), *words, *halves]:
+        if anchor:
+            rows.setdefault(anchor, row)
+    counts = {anchor: count for anchor in islice(rows, MAX_ANCHORS) if (count := text.count(anchor))}
+    rarest = sorted(counts, key=lambda anchor: (counts[anchor], -len(anchor)))[:RAREST_ANCHORS]
+    places = [(at, rows[anchor]) for anchor in rarest for at in islice(positions(text, anchor), PLACES_PER_ANCHOR)]
+    line = previous = 0
+    for at, row in sorted(places):
+        line += text.count("\n", previous, at)
+        previous = at
+        yield line - row
+
+
+def _keys(rows: list[str]) -> list[str]:
+    return [row.strip()[:MAX_WIDTH] for row in rows]
+
+
+def _features(rows: list[str]) -> set[str]:
+    """Words tell similar entries apart, and pairs of letters survive a typo."""
+    text = "\n".join(rows)
+    return {*re.findall(r"\w+", text), *(text[at : at + 2] for at in range(len(text) - 1))}

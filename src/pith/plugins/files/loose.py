@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from pith.host.files import lines
 from pith.host.files.lines import Change
-from pith.plugins.files.spacing import spaced_alike
-from pith.plugins.files.token_edges import splits_token
+from pith.plugins.files.tokens import positions, spaced_alike, splits_token
 
 # One character for one, so that positions stay the same.
 _LOOKALIKES = str.maketrans(
@@ -52,8 +51,8 @@ class Matcher:
 
     def __init__(self, text: str, strict_spacing: bool) -> None:
         self.text, self.strict_spacing = text, strict_spacing
-        chunks = [_squeezed(text[at : at + CHUNK]) for at in range(0, len(text), CHUNK)]
-        self._squeezed = "".join(chunks)
+        chunks = [_compact(text[at : at + CHUNK]) for at in range(0, len(text), CHUNK)]
+        self._compact = "".join(chunks)
         self._offsets = list(accumulate(map(len, chunks), initial=0))
         self._indents = re.findall(r"(?m)^[ \t]*(?=\S)", text[:20_000])
         self._budget = max(MIN_BUDGET, len(text))
@@ -63,7 +62,7 @@ class Matcher:
         text, stripped = self.text, old.strip()
         wanted = _tokens(stripped, 0, len(stripped))
         keys, gaps = [token.key for token in wanted], _gaps(stripped, wanted)
-        for start, end in self._candidates(_squeezed(old)):
+        for start, end in self._candidates(_compact(old)):
             self._budget -= end - start + 20
             if self._budget < 0:
                 raise TooManyCandidates
@@ -72,25 +71,23 @@ class Matcher:
                 continue
             self._budget -= NEARBY + len(new)
             start, end = found[0].start, found[-1].end
-            if spaced_alike(keys, gaps, _gaps(text, found), self.strict_spacing):
-                if _agrees_with_its_line(text, start, end, old):
-                    if change := _fit(text, start, end, old, new, self._indents):
-                        yield change
+            alike = spaced_alike(keys, gaps, _gaps(text, found), self.strict_spacing)
+            if alike and _agrees_with_its_line(text, start, end, old):
+                if change := _fit(text, start, end, old, new, self._indents):
+                    yield change
 
     def _candidates(self, needle: str) -> Iterator[tuple[int, int]]:
-        at = self._squeezed.find(needle) if needle else -1
-        while at >= 0:
+        for at in positions(self._compact, needle) if needle else ():
             yield self._position(at + 1) - 1, self._position(at + len(needle))
-            at = self._squeezed.find(needle, at + 1)
 
     def _position(self, count: int) -> int:
-        """The length of the shortest beginning of the text that holds `count` squeezed characters."""
+        """The length of the shortest beginning of the text that holds `count` characters besides white space."""
         chunk = bisect_left(self._offsets, count) - 1
         start, rest = chunk * CHUNK, count - self._offsets[chunk]
-        return start + bisect_left(range(CHUNK), rest, key=lambda n: len(_squeezed(self.text[start : start + n])))
+        return start + bisect_left(range(CHUNK), rest, key=lambda n: len(_compact(self.text[start : start + n])))
 
 
-def _squeezed(text: str) -> str:
+def _compact(text: str) -> str:
     plain = text if text.isascii() else unicodedata.normalize("NFD", text.translate(_FOLDED))
     return "".join(plain.split())
 
@@ -191,8 +188,8 @@ def _reindented(
 
     if [bool(line.strip()) for line in olds] == [bool(line.strip()) for line in found]:
         original = dict(enumerate(found))  # the blank lines correspond too
-    shift = _Shift(dict(levels[first_apart:]), olds + news, indents)
-    result = [shift(line) for line in news]
+    reindent = _Reindenter(dict(levels[first_apart:]), olds + news, indents)
+    result = [reindent(line) for line in news]
     if news and first_apart:
         result[0] = levels[0][1] + news[0].removeprefix(levels[0][0])
     for tag, i, j, k, _ in lines.align(olds, news):
@@ -213,7 +210,7 @@ def _step(indents: list[str]) -> int | None:
     return min(filter(None, rises), key=lambda rise: (-rises[rise], rise), default=None)
 
 
-class _Shift:
+class _Reindenter:
     """Turns the request's indentation into the file's."""
 
     def __init__(self, known: dict[str, str], request: list[str], real: list[str]) -> None:

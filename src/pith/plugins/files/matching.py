@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from pith.host.files import lines
 from pith.host.files.lines import Change
-from pith.plugins.files import token_edges
+from pith.plugins.files import tokens
 
 MAX_COUNTED = 100  # places of an ambiguous edit
 
@@ -25,25 +25,21 @@ _ESCAPED = {"n": "\n", "r": "", "t": "\t"}
 _STRING = re.compile(r"""("[^"\n]*"|(?<!\w)'[^'\n]*')""")
 
 
-class NoMatch(Exception):
-    """The text is not in the file."""
+class EditError(Exception):
+    """Why an edit is not made, for the model. `{name}` in the message stands for the file."""
+
+    def __init__(self, message: str, line_number: int = 0) -> None:
+        super().__init__(message)
+        self.line_number = line_number  # of the place that the edit may have meant
 
 
-class InsideToken(NoMatch):
-    """The text is in the file only as a part of a longer name, number or operator."""
-
-    def __init__(self, line_number: int) -> None:
-        self.line_number = line_number
-
-
-class Ambiguous(Exception):
-    def __init__(self, line_numbers: list[int]) -> None:
-        self.line_numbers = line_numbers
+class NoMatch(EditError):
+    """The text is not in the file, or only as a part of a longer token."""
 
 
 class Found(NamedTuple):
     changes: list[Change]
-    forgiven: str  # how the file's text differs from the request; empty for an exact match
+    difference: str  # how the file's text differs from the request; empty for an exact match
 
 
 def find(content: str, old: str, new: str, replace_all: bool = False, *, strict_spacing: bool = False) -> Found:
@@ -66,28 +62,35 @@ def find(content: str, old: str, new: str, replace_all: bool = False, *, strict_
             return found if len(found) > 1 and not replace_all else []
         return found
 
-    for old_text, new_text, forgiven in _readings(old, new):
-        changes, looseness = _find_reading(text, old_text, new_text, limit, find_loosely)
-        if forgiven == "line numbers":  # were the numbers part of the text, they would be different tokens
+    for old_text, new_text, difference in _variants(old, new):
+        changes, looseness = _find_variant(text, old_text, new_text, limit, find_loosely)
+        if difference == "line numbers":  # were the numbers part of the text, they would be different tokens
             changes = [change for change in changes if _begins_line(text, change.start)]
         if len(changes) > 1 and not replace_all:
             numbers = [1]
             for before, change in pairwise([Change(0, 0, ""), *changes]):
                 numbers.append(numbers[-1] + text.count("\n", before.start, change.start))
-            raise Ambiguous(numbers[1:])
+            places = ", ".join(map(str, list(dict.fromkeys(numbers[1:]))[:10]))
+            times = f"{MAX_COUNTED} or more" if len(changes) == MAX_COUNTED else len(changes)
+            raise EditError(
+                f"old_string stands {times} times in {{name}} (lines {places}). "
+                "Add neighbouring lines to make it unique, or set replace_all to change them all."
+            )
         if changes:
-            return Found(list(_apart(changes)), forgiven or looseness)
+            return Found(list(_without_overlaps(changes)), difference or looseness)
     if (at := text.find(old)) >= 0:
-        raise InsideToken(text.count("\n", 0, at) + 1)
-    raise NoMatch
+        line = text.count("\n", 0, at) + 1
+        reason = f"old_string is in {{name}} only as a part of a longer name, number or operator (line {line})."
+        raise NoMatch(f"{reason} If you mean that place, quote its whole line.", line)
+    raise NoMatch("old_string is not in {name}.")
 
 
-def _find_reading(
+def _find_variant(
     text: str, old: str, new: str, limit: int | None, find_loosely: Callable[[str, str], list[Change]]
 ) -> Found:
-    whole = (at for at in _positions(text, old) if not token_edges.splits_token(text, at, at + len(old)))
+    whole = (at for at in tokens.positions(text, old) if not tokens.splits_token(text, at, at + len(old)))
     exact = [Change(at, at + len(old), new) for at in islice(whole, limit)]
-    if len(exact) == 1 and limit and token_edges.splits_dotted_name(text, exact[0].start, exact[0].end):
+    if len(exact) == 1 and limit and tokens.splits_dotted_name(text, exact[0].start, exact[0].end):
         # `retries = 3` could mean `self.retries = 3` or `retries=3`.
         others = [c for c in find_loosely(old, new) if c.end <= exact[0].start or c.start >= exact[0].end]
         return Found(sorted(exact + others), "")
@@ -96,22 +99,15 @@ def _find_reading(
             return Found(loose, "white space or look-alike characters")
     if exact:
         return Found(exact, "")
-    if not token_edges.is_name(old):
-        phrases = (at for at in _positions(text, old) if token_edges.is_phrase_tail(text, at, at + len(old)))
+    if not tokens.is_name(old):
+        phrases = (at for at in tokens.positions(text, old) if tokens.is_phrase_tail(text, at, at + len(old)))
         return Found([Change(at, at + len(old), new) for at in islice(phrases, limit)], "the start of a word")
     # One word that never stands alone can only mean a part of a longer name, as in fixing a typo.
-    parts = [Change(at, at + len(old), new) for at in islice(_positions(text, old), limit)]
-    meant = [part for part in parts if token_edges.begins_name_part(text, part.start, part.end)]
+    parts = [Change(at, at + len(old), new) for at in islice(tokens.positions(text, old), limit)]
+    meant = [part for part in parts if tokens.begins_name_part(text, part.start, part.end)]
     if meant:  # without replace_all, any other occurrence makes it ambiguous
         meant = parts if limit else sorted({*meant, *(part for part in parts if text.endswith(old, 0, part.start))})
     return Found(meant, "the rest of a longer name")
-
-
-def _positions(text: str, old: str) -> Iterator[int]:
-    at = text.find(old)
-    while at >= 0:
-        yield at
-        at = text.find(old, at + 1)
 
 
 def _begins_line(text: str, at: int) -> bool:
@@ -120,7 +116,7 @@ def _begins_line(text: str, at: int) -> bool:
     return not at or text[at - 1] == "\n"
 
 
-def _apart(changes: list[Change]) -> Iterator[Change]:
+def _without_overlaps(changes: list[Change]) -> Iterator[Change]:
     end = 0
     for change in changes:
         if change.start >= end:
@@ -135,7 +131,7 @@ def _begins_inside_indent(text: str, change: Change, old: str) -> bool:
     return old[0] in " \t" and before.isspace() and "\n" not in old.strip() and moves_lines
 
 
-def _readings(old: str, new: str) -> Iterator[tuple[str, str, str]]:
+def _variants(old: str, new: str) -> Iterator[tuple[str, str, str]]:
     yield old, new, ""
     if (numbers := _pasted_numbers(old)) and (bare := _unnumbered(old, numbers)).strip():
         yield bare, _unnumbered(new, numbers) if _shares_numbers(new, numbers) else new, "line numbers"

@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import inspect
-from copy import deepcopy
+import os
+from contextlib import suppress
 from pathlib import Path
 
-from pith import Action, Call, CodingAgent, Output, Plugin, Refusal, Request, Result, ToolError, UserMessage
-from pith.core.messages import new_id
+from pith import Action, Call, CodingAgent, Output, Plugin, Request, Result, ToolError, UserMessage
 from pith.events import Notice
 from pith.host.files import lines, text
 from pith.host.files.named_files import named_files
 from pith.host.model_sizes import is_known_small
-from pith.plugins.files import reading
-from pith.plugins.files.seen import Seen
+from pith.plugins.files.reading import MESSAGE_ROOM, ReadHistory
 
 MAX_FILES = 8
 MAX_CONSIDERED = 50
-
-
 PLUGIN = Plugin(
     "named_files",
     "Sends the files that a task names with its first request.",
     stage="assist",
+    needs=["files"],
     after=["guided"],
     profiles=["small"],
 )
@@ -48,7 +46,7 @@ def setup(agent: CodingAgent) -> None:
 
 async def _attach(agent: CodingAgent, paths: list[Path]) -> None:
     """Whole files only, which together take no more than one tool result may."""
-    seen, room = Seen(agent), agent.output_limit - reading.MESSAGE_ROOM
+    room = agent.output_limit - MESSAGE_ROOM
     names: list[str] = []
     for path in paths:
         if len(names) == MAX_FILES or agent.workspace.hidden(path):
@@ -58,11 +56,10 @@ async def _attach(agent: CodingAgent, paths: list[Path]) -> None:
             size = len(lines.numbered(lines.split(text.decode(data).content), 1))
         except (OSError, text.NotText):
             continue
-        sight = seen.current(path, data)
-        if size > room or (sight and sight.whole):
+        if size > room or agent.state(ReadHistory).knows_all(path, data):
             continue
         name = agent.workspace.show(path)
-        if shown := await _read(agent, Call(new_id(), "read", {"path": name})):
+        if shown := await _read(agent, Call(os.urandom(6).hex(), "read", {"path": name})):
             agent.note(f"{name}, as read shows it. You need not read it again.\n{shown}")
             names.append(agent.workspace.relative(path))
             room -= len(shown)
@@ -71,26 +68,16 @@ async def _attach(agent: CodingAgent, paths: list[Path]) -> None:
 
 
 async def _read(agent: CodingAgent, call: Call) -> str | None:
-    """What the model would get for this call, through the same hooks. None if one refuses or redirects it."""
-    hooks, tool = agent.hooks, agent.tools.get(call.name)
+    """What the model would get for this call, with no call in the history. None if a hook refuses or rewrites it."""
+    tool = agent.tools.get(call.name)
     if not tool or not inspect.iscoroutinefunction(tool.run):
         return None
-    try:
-        if await hooks.pipe("rewrite_call", deepcopy(call)) != call:
-            return None
+    with suppress(ToolError):
         arguments = tool.validate(call.arguments)
         action = Action(call, tool, tool.effects(**arguments))
-        if not action.effects.read_only:
-            return None
-        for hook in hooks.at["before_tool"]:
-            answer = await hooks.call("before_tool", hook, action)
-            if isinstance(answer, Refusal) or (isinstance(answer, Call) and answer != call):
-                return None
-        if isinstance(await hooks.gate("ask_consent", action), Refusal):
-            return None
-        output = await tool.run(**arguments)
-    except ToolError:
-        return None
-    result = Result(call.id, call.name, output.text if isinstance(output, Output) else str(output))
-    result = await hooks.pipe("truncate", agent.filter(await hooks.pipe("after_tool", result, call)))
-    return result.text
+        if action.effects.read_only and not await agent.authorize(action, checkpoint=False, exact=True):
+            output = await tool.run(**arguments)
+            result = Result(call.id, call.name, output.text if isinstance(output, Output) else str(output))
+            result = await agent.run_hooks("truncate", agent.filter(await agent.run_hooks("after_tool", result, call)))
+            return result.text if isinstance(result, Result) else None
+    return None

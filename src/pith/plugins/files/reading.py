@@ -1,54 +1,103 @@
-"""What `read` shows: a page of a file, an image, a folder's listing, or why none can be had."""
+"""What `read` shows: a page of a file, an image, a folder's listing, or why it cannot be read."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
-from pith import CodingAgent, Output, ToolError
+from msgspec import Meta
+
+from pith import CodingAgent, Output, Section, ToolError, Value
 from pith.host.files import images, lines, listing, text
 from pith.host.model_sizes import is_known_small
 from pith.host.workspace import Workspace
-from pith.plugins.files.seen import Seen
 
 LONGEST_LINE = 2000
 MESSAGE_ROOM = 1000  # characters of a result that are left for the words around a whole file
+LARGEST_COPY = 200_000
+MOST_COPIES = 50
 
 
-def read(agent: CodingAgent, seen: Seen, path: Path, offset: int, limit: int) -> Output:
-    workspace = agent.workspace
+class FileSettings(Section):
+    short_file: Annotated[int, Meta(ge=0)] = 8000
+    """Characters up to which `read` and `edit` show a whole file to a model known to be under 40B. 0 for never."""
+
+
+class ReadRecord(Value):
+    path: str
+    digest: str
+    lines: int  # read, from the first on
+    whole: bool
+
+
+class ReadHistory:
+    """How much of which version of each file the model has seen, so that it overwrites nothing unseen."""
+
+    def __init__(self, agent: CodingAgent) -> None:
+        self._agent = agent
+        self.copies: dict[str, bytes] = {}  # by digest, only to show what changed
+        self.reload()
+
+    def reload(self) -> None:
+        """From the journal, so that it follows a resume or a rewind."""
+        self.last = {Path(record.path): record for record in self._agent.records("files.seen", ReadRecord)}
+
+    def current(self, path: Path, data: bytes) -> ReadRecord | None:
+        record = self.last.get(path)
+        return record if record and record.digest == _digest(data) else None
+
+    def knows_all(self, path: Path, data: bytes) -> bool:
+        return bool((record := self.current(path, data)) and record.whole)
+
+    def add(self, path: Path, data: bytes, lines: int = 0, whole: bool = True) -> None:
+        record = ReadRecord(str(path), _digest(data), lines, whole)
+        if record != self.last.get(path):
+            self._agent.record("files.seen", record)
+            self.last[path] = record
+        self.copies.pop(record.digest, None)
+        if len(data) <= LARGEST_COPY:
+            self.copies[record.digest] = data
+        if len(self.copies) > MOST_COPIES:
+            del self.copies[next(iter(self.copies))]
+
+
+def read(agent: CodingAgent, path: Path, offset: int, limit: int) -> Output:
+    workspace, history = agent.workspace, agent.state(ReadHistory)
     if path.is_dir():
-        names = sorted(p.name + "/" * p.is_dir() for p in path.iterdir() if not workspace.hidden(p))
+        names = sorted(f"{p.name}/" if p.is_dir() else p.name for p in path.iterdir() if not workspace.hidden(p))
         page, _, _ = _page(names, offset, limit, agent.output_limit, number=False)
         return Output(page or "The folder is empty.")
-    if picture := _picture(agent, path):
-        return picture
+    if image := _image(agent, path):
+        return image
     data, decoded = load(workspace, path)
     # Filtered whole, before a page's edge can cut a secret in two.
     content = agent.filter(decoded.content)
-    shown, sight = lines.split(content), seen.current(path, data)
-    if not (sight and sight.whole) and (whole := whole_if_short(agent, content)):
-        seen.saw(path, data, len(shown), whole=True)
-        if offset > 1 or limit < len(shown):
-            whole += "\n[This is the whole file.]"
-        return Output(whole, details={"lines_shown": [1, len(shown)], "lines_total": len(shown)})
-    page, first, last = _page(shown, offset, limit, agent.output_limit, number=True)
-    before = sight.lines if sight else 0
-    reached = max(before, last) if first <= before + 1 else before
-    uncut = all(len(line) <= min(LONGEST_LINE, agent.output_limit // 2) for line in shown)
-    seen.saw(path, data, reached, bool(sight and sight.whole) or (reached >= len(shown) and uncut))
-    return Output(page or "The file is empty.", details={"lines_shown": [first, last], "lines_total": len(shown)})
+    rows, known = lines.split(content), history.knows_all(path, data)
+    if not known and (page := whole_if_short(agent, content)):
+        first, last = 1, len(rows)
+        history.add(path, data, last)
+        if offset > 1 or limit < last:
+            page += "\n[This is the whole file.]"
+    else:
+        page, first, last = _page(rows, offset, limit, agent.output_limit, number=True)
+        before = record.lines if (record := history.current(path, data)) else 0
+        reached = max(before, last) if first <= before + 1 else before
+        uncut = all(len(line) <= min(LONGEST_LINE, agent.output_limit // 2) for line in rows)
+        history.add(path, data, reached, known or (reached >= len(rows) and uncut))
+    return Output(page or "The file is empty.", details={"lines_shown": [first, last], "lines_total": len(rows)})
 
 
-def whole_if_short(agent: CodingAgent, content: str) -> str | None:
+def whole_if_short(agent: CodingAgent, content: str) -> str:
     """All of a short file, numbered, for a small model: it would read a few lines at a time, or guess the text."""
-    if not is_known_small(agent.model.info) or len(content) > agent.settings.short_file:
-        return None
+    if not is_known_small(agent.model.info) or len(content) > agent.settings_of(FileSettings).short_file:
+        return ""
     rows = lines.split(content)
     page = lines.numbered(rows, 1)
     fits = len(page) <= agent.output_limit - MESSAGE_ROOM and all(len(row) <= LONGEST_LINE for row in rows)
-    return page if fits and rows else None
+    return page if fits else ""
 
 
 def load(workspace: Workspace, path: Path) -> tuple[bytes, text.Text]:
@@ -76,7 +125,7 @@ def missing(workspace: Workspace, path: Path) -> ToolError:
     return ToolError(f"{workspace.relative(path)} does not exist. {advice}")
 
 
-def _picture(agent: CodingAgent, path: Path) -> Output | None:
+def _image(agent: CodingAgent, path: Path) -> Output | None:
     name = agent.workspace.relative(path)
     try:
         image = images.load(path)
@@ -106,3 +155,7 @@ def _page(rows: list[str], offset: int, limit: int, room: int, *, number: bool) 
     if last < len(rows):
         page.append(f"[Lines {first}-{last} of {len(rows)}. To go on, read with offset={last + 1}.]")
     return "\n".join(page), first, last
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]

@@ -8,7 +8,7 @@ from pathlib import Path
 from pith import CodingAgent, Value
 from pith.host.files import lines
 from pith.host.files.lines import Change
-from pith.plugins.files.matching import Found
+from pith.plugins.files.matching import EditError, Found
 
 RECORD = "files.edited"
 MIN_DISTINCTIVE = 20  # characters; a shorter new_string may be in the file by chance
@@ -18,11 +18,6 @@ class PastEdit(Value):
     path: str
     request: str  # a digest of old_string without its white space
     place: str  # a digest of the lines that it changed, as they were
-
-
-class AlreadyMade(Exception):
-    def __init__(self, line_number: int) -> None:
-        self.line_number = line_number  # of the other place
 
 
 def check(agent: CodingAgent, path: Path, content: str, old: str, new: str, found: Found) -> tuple[PastEdit, bool]:
@@ -35,14 +30,16 @@ def check(agent: CodingAgent, path: Path, content: str, old: str, new: str, foun
     start, end = _line_span(text, first)
     edit = PastEdit(str(path), _digest("".join(old.split())), _digest(text[start:end]))
     in_own_result = any(_is_inside_replacement(text, change) for change in found.changes)
-    if not (found.forgiven or in_own_result):
+    if not (found.difference or in_own_result):
         return edit, False
     past = [one for one in agent.records(RECORD, PastEdit) if (one.path, one.request) == (edit.path, edit.request)]
-    if not found.forgiven and text[start:end].strip("\n") == text[first.start : first.end].strip("\n"):
+    if not found.difference and text[start:end].strip("\n") == text[first.start : first.end].strip("\n"):
         return edit, bool(past)
-    made = (in_own_result or edit not in past) if past else found.forgiven and _stands_elsewhere(text, new, first)
+    made = (in_own_result or edit not in past) if past else found.difference and _occurs_elsewhere(text, new, first)
     if made:
-        raise AlreadyMade(text.count("\n", 0, first.start) + 1)
+        line = text.count("\n", 0, first.start) + 1
+        reason = f"this edit seems to have been made in {{name}} already. It would now change line {line}."
+        raise EditError(f"{reason} If you mean that place, quote its whole lines exactly.", line)
     return edit, False
 
 
@@ -56,7 +53,7 @@ def _is_inside_replacement(text: str, change: Change) -> bool:
     return size > change.end - change.start and change.text in text[max(0, change.end - size) : change.start + size]
 
 
-def _stands_elsewhere(text: str, new: str, change: Change) -> bool:
+def _occurs_elsewhere(text: str, new: str, change: Change) -> bool:
     """Whole lines of new_string, exactly, show an edit that was made outside this session."""
     rows = new.replace("\r\n", "\n").strip("\n")
     at = f"\n{text}\n".find(f"\n{rows}\n")

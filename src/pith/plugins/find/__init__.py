@@ -21,15 +21,13 @@ MOST_MATCHES = 100
 LONGEST_LINE = 300
 SEARCH_SECONDS = 30
 IGNORED = "What .gitignore names is skipped, unless you give it as the path."
-
-
-PLUGIN = Plugin("finding", "The `glob` and `grep` tools.", stage="tools", after=["bash"])
+PLUGIN = Plugin("finding", "The `glob` and `grep` tools.", stage="tools", after=["bash"], uses=["files"])
 
 
 def setup(agent: CodingAgent) -> None:
     workspace = agent.workspace
 
-    @cache  # so that each is said once
+    @cache  # so that each is shown once
     def warn(text: str) -> None:
         agent.emit(Notice("finding", text, "warning"))
 
@@ -46,8 +44,9 @@ def setup(agent: CodingAgent) -> None:
         if not found:
             return f"No files match {pattern}. {IGNORED}"
         names = _fitting([workspace.show(Path(file)) for file in found[:MOST_FILES]], agent.output_limit)
-        more = [f"[{len(found) - len(names)} more. Narrow the pattern or the path.]"] * (len(found) > len(names))
-        return "\n".join(names + more)
+        if more := len(found) - len(names):
+            names.append(f"[{more} more. Narrow the pattern or the path.]")
+        return "\n".join(names)
 
     @agent.tool(effects=lambda path, **_: Effects(read_only=True, reads=(workspace.resolve(path),)))
     async def grep(
@@ -117,4 +116,4 @@ def _clip(line: str, pattern: str) -> str:
         return line
     word = max(re.findall(r"(?<!\\)\w+", pattern), key=len, default="")
     start = max(0, line.lower().find(word.lower()) - LONGEST_LINE // 3)
-    return "[...] " * (start > 0) + line[start : start + LONGEST_LINE] + " [...]"
+    return ("[...] " if start else "") + line[start : start + LONGEST_LINE] + " [...]"

@@ -1,4 +1,4 @@
-"""Searching files with `rg`, and with scan.py where that is missing or would misread them."""
+"""Searching files with `rg`, or with scan.py where that is missing or cannot take the pattern."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ import re
 import shutil
 import warnings
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from pith.host import own_python
+from pith.host.files import text
 from pith.plugins.find import scan
 
 BATCH = 1000  # files to a command line
 _ROW = re.compile(rb"([^\0]+)\0(\d+)([:-])(.*?)\r?\n", re.DOTALL)
-_MISREAD = re.compile("[\r\ufffd]")  # by rg: a file whose lines end in CR alone, or in a legacy encoding
 _POSIX = {"alpha": "a-zA-Z", "digit": "0-9", "alnum": "a-zA-Z0-9", "upper": "A-Z", "lower": "a-z", "space": r"\s"}
 
 
@@ -29,7 +29,7 @@ class Hit(NamedTuple):
 
 def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
     """A pattern that both searchers take, and a remark if it had to be read as plain text."""
-    flags = "(?i)" * ignore_case
+    flags = "(?i)" if ignore_case else ""
     regex = flags + re.sub(r"\[:(\w+):\]", lambda name: _POSIX.get(name[1], name[0]), pattern)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -40,49 +40,27 @@ def compile_or_quote(pattern: str, ignore_case: bool) -> tuple[str, str]:
 
 
 async def search(regex: str, files: Sequence[str], context: int) -> AsyncGenerator[Hit, None]:
-    """Hits in the order of `files`. Binary files are passed over."""
-    # rg would miss an accented letter in a file that is not Unicode, or that composes it otherwise.
-    rg = await _rg(regex, context) if regex.isascii() else None
+    """Hits in the order of `files`. Binary files are skipped."""
+    command = await _rg(regex, context) or [*own_python.command(scan.__name__), str(context), regex]
+    # A link may lead anywhere, and what it leads to in the workspace is searched under its own name.
+    files = [file for file in files if not os.path.islink(file)]
     for start in range(0, len(files), BATCH):
-        # A link may lead anywhere, and what it leads to in the workspace is searched under its own name.
-        batch = [file for file in files[start : start + BATCH] if not os.path.islink(file)]
-        last = Hit("", 0, False, "")
-        if rg:
-            async with aclosing(_hits(rg, batch)) as hits:
-                async for hit in hits:
-                    if _MISREAD.search(hit.line):  # its neighbours are likely the same, so scan.py takes the rest
-                        batch = batch[batch.index(hit.path) :]
-                        break
-                    yield (last := hit)
-                else:
-                    continue
-        own = [*own_python.command(scan.__name__), str(context), regex]
-        async with aclosing(_hits(own, batch)) as hits:
-            async for hit in hits:
-                if hit.path != last.path or hit.number > last.number:
-                    yield hit
-
-
-async def _hits(command: list[str], files: list[str]) -> AsyncGenerator[Hit, None]:
-    if not files:
-        return
-    process = await _start([*command, *files])
-    assert process.stdout
-    try:
-        async for row in process.stdout:
-            if found := _ROW.fullmatch(row):
-                line = found[4].decode(errors="replace")
-                if "\0" not in line:
-                    yield Hit(os.fsdecode(found[1]), int(found[2]), found[3] == b":", line)
-    finally:
-        if not process.stdout.at_eof():
-            with suppress(ProcessLookupError):
-                process.kill()
-        await process.communicate()
+        process = await _start([*command, *files[start : start + BATCH]])
+        assert process.stdout
+        try:
+            async for row in process.stdout:
+                if (found := _ROW.fullmatch(row)) and b"\0" not in found[4]:
+                    yield Hit(os.fsdecode(found[1]), int(found[2]), found[3] == b":", text.decode_any(found[4]).content)
+        finally:
+            if not process.stdout.at_eof():
+                with suppress(ProcessLookupError):
+                    process.kill()
+            await process.communicate()
 
 
 async def _rg(regex: str, context: int) -> list[str] | None:
-    if not (program := shutil.which("rg")):
+    # rg would miss an accented letter in a file that is not Unicode, or that composes it otherwise.
+    if not regex.isascii() or not (program := shutil.which("rg")):
         return None
     command = [program, "--no-config", "--no-mmap", "--crlf", "--null", "--no-heading", "-Hn", "-j1", f"-C{context}"]
     command += [f"--max-columns={scan.LONGEST_LINE}", "--max-columns-preview", "-e", regex, "--"]

@@ -10,9 +10,8 @@ from typing import TypeVar
 
 from pith import Action, CodingAgent, Effects, Output
 from pith.core.tools import running_call
-from pith.host import git, midcall
+from pith.host import git, midcall, worktrees
 from pith.host.files import atomic
-from pith.host.git import worktrees
 from pith.host.words import some
 
 T = TypeVar("T")
@@ -73,7 +72,7 @@ class Fork:
     def _tidy(self) -> str:
         """Remove the worktree, unless it holds files that no patch can carry."""
         try:
-            if left := self.tree.uncarried():
+            if left := self.tree.not_in_patches():
                 return (
                     f" Ignored files and inner repositories ({some(left, MOST_NAMED)}) were left in {self.tree.path}."
                 )

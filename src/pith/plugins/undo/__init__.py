@@ -1,126 +1,126 @@
-"""Undo that includes the shell. Its machinery is imported only once something is about to change."""
+"""Undo that includes the shell. Most of its code is imported only once something is about to change."""
 
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pith import Action, CodingAgent, Outcome, Plugin, Refusal, Result, UserMessage
+from pith import Action, CodingAgent, Outcome, Plugin, Refusal, Result, Section, UserMessage
+from pith.host.settings import Count
 
 if TYPE_CHECKING:
     from pith.plugins.undo.recorder import Recorder
 
-_recorders: dict[CodingAgent, Recorder] = {}  # until the session ends, so that its sub-agents find it
+
+class UndoSettings(Section):
+    undo_days: Count = 30
+    """Days for which a turn can be undone."""
+    undo_megabytes: Count = 2000
+    """The size past which a workspace's checkpoint store drops its oldest turns."""
 
 
 PLUGIN = Plugin(
-    "undo", "Takes back a turn's changes, including those made by commands.", stage="guards", after=["consent"]
+    "undo",
+    "Takes back a turn's changes, including those made by commands.",
+    stage="guards",
+    after=["consent"],
+    settings=UndoSettings,
 )
+PLUGINS = ["changed_files"]
+COMMANDS = {
+    "undo": "Take back the last turn's changes to files, those of commands too.",
+    "redo": "Bring back what /undo took.",
+    "rewind": "Go back to before a turn: /rewind [NUMBER] [both|files|conversation]",
+    "diff": "Show what this session has changed.",
+}
+
+
+class UndoState:
+    """Shared with sub-agents, whose changes belong to the top agent's turn."""
+
+    recorder: Recorder | None = None
 
 
 def setup(agent: CodingAgent) -> None:
-    owner = agent.top
-    if agent.workspace.root != owner.workspace.root:
+    if agent.workspace.root != agent.top.workspace.root:
         return  # a worktree, whose changes count when they reach the parent
-    _record_calls(agent, owner)
-    if agent is owner:
-        _follow_the_session(agent)
-        _add_commands(agent)
-
-
-def _recorder(owner: CodingAgent) -> Recorder:
-    from pith.plugins.undo.recorder import Recorder
-
-    return _recorders.get(owner) or _recorders.setdefault(owner, Recorder(owner))
-
-
-def _record_calls(agent: CodingAgent, owner: CodingAgent) -> None:
+    state = agent.top.state(UndoState)
     running: dict[str, list[int]] = {}
 
+    def recorder() -> Recorder:
+        from pith.plugins.undo.recorder import Recorder
+
+        state.recorder = state.recorder or Recorder(agent.top)
+        return state.recorder
+
+    async def end_call(call_id: str) -> None:
+        for number in running.pop(call_id, []):
+            agent.turn.changed.update(await recorder().end(number))
+
     @agent.on("checkpoint")
-    async def before_a_call(action: Action) -> Refusal | None:
+    async def before_call(action: Action) -> Refusal | None:
         if action.effects.read_only:
             return None
         from pith.plugins.undo.checkpoints import CheckpointError
 
         try:
-            number = await _recorder(owner).begin(action.effects, agent.workspace.shell.cwd)
+            number = await recorder().begin(action.effects, agent.workspace.shell.cwd)
         except (CheckpointError, OSError) as error:
-            cure = "Fix that, or go on without undo: --set features.undo=false."
-            agent.stop("error", f"Cannot save a checkpoint: {error}. The {action.call.name} call was not run. {cure}")
+            advice = "Fix that, or go on without undo: --set features.undo=false."
+            agent.stop("error", f"Cannot save a checkpoint: {error}. The {action.call.name} call was not run. {advice}")
             return Refusal("Not run: no checkpoint could be saved first. Nothing was done.")
         running.setdefault(action.call.id, []).append(number)
         return None
 
     # This seam comes after every after_tool hook, so that a formatter's work counts as the call's.
     @agent.on("truncate")
-    async def after_a_call(result: Result) -> None:
-        for number in running.pop(result.call_id, []):
-            agent.turn.changed.update(await _recorder(owner).end(number))
+    async def after_call(result: Result) -> None:
+        await end_call(result.call_id)
 
     @agent.on("turn_end")
-    async def after_a_turn(outcome: Outcome) -> Outcome:
-        while running:  # interrupted
-            for number in running.popitem()[1]:
-                agent.turn.changed.update(await _recorder(owner).end(number))
-        unchanged = _recorders[agent].end_turn() if agent in _recorders else set()
+    async def after_turn(outcome: Outcome) -> Outcome:
+        for call_id in reversed(list(running)):  # interrupted
+            await end_call(call_id)
+        unchanged = state.recorder.end_turn() if state.recorder and not agent.parent else set()
         return replace(outcome, changed=tuple(sorted({*outcome.changed, *agent.turn.changed} - unchanged)))
 
+    if agent.parent:
+        return
 
-def _follow_the_session(agent: CodingAgent) -> None:
-    def marks() -> list[str]:
+    def turn_marks() -> list[str]:
         return [record.kind for record in agent.journal.records.values() if record.kind in ("undo.turn", "turn_end")]
 
     @agent.on("session_start")
-    async def after_a_crash() -> None:
-        if marks()[-1:] == ["undo.turn"]:
+    async def recover() -> None:
+        if turn_marks()[-1:] == ["undo.turn"]:
             from pith.plugins.undo.checkpoints import CheckpointError
 
             with suppress(CheckpointError, OSError):  # the next change, or undo, tries again and says why
-                await _recorder(agent).close_crashed_turns()
+                await recorder().close_crashed_turns()
 
     @agent.on("turn_start")
-    def before_a_turn(_: UserMessage) -> None:
-        if agent in _recorders:
-            _recorders[agent].end_turn()  # after a failed save, the last one was not told of its end
-        if "undo.turn" in marks():
-            from pith.plugins.undo.commands import tell_of_moves
+    def before_turn(_: UserMessage) -> None:
+        if state.recorder:
+            state.recorder.end_turn()  # after a failed save, the last one was not told of its end
+        if "undo.turn" in turn_marks():
+            from pith.plugins.undo.commands import notify_model
 
-            tell_of_moves(agent)
+            notify_model(agent)
 
     @agent.on("session_end")
-    def let_go() -> None:
-        if recorder := _recorders.pop(agent, None):
-            recorder.close()
+    def close() -> None:
+        if state.recorder:
+            state.recorder.close()
+            state.recorder = None
+
+    for name, about in COMMANDS.items():
+        agent.command(name, about)(partial(_run_command, agent, name))
 
 
-def _add_commands(agent: CodingAgent) -> None:
-    @agent.command("/undo")
-    async def undo(words: str) -> str:
-        """Take back the last turn's changes to files, those of commands too."""
-        from pith.plugins.undo.commands import step
+async def _run_command(agent: CodingAgent, name: str, words: str) -> str:
+    from pith.plugins.undo import commands
 
-        return await step(agent, "undo", words)
-
-    @agent.command("/redo")
-    async def redo(words: str) -> str:
-        """Bring back what /undo took."""
-        from pith.plugins.undo.commands import step
-
-        return await step(agent, "redo", words)
-
-    @agent.command("/rewind")
-    async def rewind(words: str) -> str:
-        """Go back to before a turn: /rewind [NUMBER] [both|files|conversation]"""
-        from pith.plugins.undo.commands import rewind
-
-        return await rewind(agent, words.split())
-
-    @agent.command("/diff")
-    def diff(_: str) -> str:
-        """Show what this session has changed."""
-        from pith.plugins.undo.commands import diff
-
-        return diff(agent)
+    return await commands.run(agent, name, words.split())

@@ -1,126 +1,122 @@
-"""/undo, /redo, /rewind and /diff, and telling the model when files have moved under it."""
+"""/undo, /redo, /rewind and /diff, and telling the model when they have changed its files."""
 
 from __future__ import annotations
 
 import asyncio
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from pith import CodingAgent, CommandError, Question, Record
 from pith.host.files import lines, text
 from pith.plugins.undo import checkpoints
-from pith.plugins.undo.checkpoints import (
-    Change,
-    CheckpointError,
-    Checkpoints,
-    history,
-    moving,
-    planning,
-    report,
-    snapshots,
-)
-from pith.plugins.undo.checkpoints.turnlog import Direction, Move, TurnLog
+from pith.plugins.undo.checkpoints import Change, CheckpointError, Checkpoints, history, planning, report, restoring
+from pith.plugins.undo.checkpoints.snapshots import LARGEST_FILE
+from pith.plugins.undo.checkpoints.turnlog import Direction, Restore, TurnLog
 
-TOLD_RECORD = "undo.told"  # for each turn, how many of its moves the model knows of
+TOLD_RECORD = "undo.told"  # for each turn, how many of its restores the model knows of
 SCOPES = ("both", "files", "conversation")
 KEEP, OVERWRITE, CANCEL = "keep these as they are", "overwrite them too", "cancel"
 
 
-def tell_of_moves(agent: CodingAgent) -> None:
+def notify_model(agent: CodingAgent) -> None:
     """At a turn's start and not in the commands, since `pith undo` may have run in another terminal."""
-    told = _told(agent)
-    logs = history.moved_turns(checkpoints.of(agent.workspace), history.of_session(agent.journal))
-    news = [log for log in logs if len(log.moves) > told.get(log.id, 0)]
-    for log in sorted(news, key=lambda log: log.moves[-1].time):
-        agent.note(_note(agent, log, log.moves[told.get(log.id, 0) :]))
-    if news:
-        agent.record(TOLD_RECORD, {log.id: len(log.moves) for log in news})
+    told = {turn: count for record in agent.records(TOLD_RECORD, dict[str, int]) for turn, count in record.items()}
+    logs = history.undone_turns(checkpoints.of(agent.workspace), history.of_session(agent))
+    unreported = [log for log in logs if len(log.restores) > told.get(log.id, 0)]
+    for log in sorted(unreported, key=lambda log: log.restores[-1].time):
+        agent.note(_note(agent, log, log.restores[told.get(log.id, 0) :]))
+    if unreported:
+        agent.record(TOLD_RECORD, {log.id: len(log.restores) for log in unreported})
 
 
-def diff(agent: CodingAgent) -> str:
+async def run(agent: CodingAgent, name: str, words: list[str]) -> str:
     store = checkpoints.of(agent.workspace)
-    if not (changes := history.session_changes(store, agent.journal)):
-        return "This session has changed no files."
-    with store.using():
-        return "\n".join(_diff(agent, store, change) for change in changes)
+    if name == "diff":
+        if not (changes := history.session_changes(store, agent)):
+            return "This session has changed no files."
+        with store.using():
+            return "\n".join(_diff(agent, store, change) for change in changes)
+    if agent.busy:
+        raise CommandError("A turn is running. Interrupt it, or wait for its end.")
+    try:
+        if name == "rewind":
+            return await _rewind(agent, store, words)
+        return await _undo_or_redo(agent, store, "undo" if name == "undo" else "redo", words)
+    except CheckpointError as error:
+        raise CommandError(str(error)) from None
 
 
-async def step(agent: CodingAgent, direction: Direction, words: str) -> str:
-    options = {word.removeprefix("--") for word in words.split()}
+async def _undo_or_redo(agent: CodingAgent, store: Checkpoints, direction: Direction, words: list[str]) -> str:
+    options = {word.removeprefix("--") for word in words}
     force, commits = "force" in options, "commits" in options and direction == "undo"
     if len(options) != force + commits:
         usage = f"Use /{direction}, or /{direction} force to also overwrite files that changed since."
         raise CommandError(f"{usage} /undo commits also takes back the turn's commits.")
-    with _idle(agent) as store:
-        own = history.of_session(agent.journal)
-        logs = await asyncio.to_thread(lambda: list(history.turns(store, own or None)))
-        log = history.left_unfinished(logs, direction, force, commits) or history.next_to_move(logs, direction)
-        if not log:
-            return f"There is nothing to {direction}."
-        if not own:
-            question = f"This session has changed nothing. {direction.title()} a turn of session {log.session}?"
-            answer = await agent.ask(Question(question, ("yes", "no"), log.task))
-            if agent.can_ask and not (answer and answer.option == "yes"):
-                return "Nothing was changed."
-        if not (done := await _move(agent, store, log, direction, force, commits)):
+    own = history.of_session(agent)
+    logs = await asyncio.to_thread(lambda: list(history.turns(store, own or None)))
+    if not (log := history.next_for(logs, direction, force, commits)):
+        return f"There is nothing to {direction}."
+    if not own:
+        question = f"This session has changed nothing. {direction.title()} a turn of session {log.session}?"
+        answer = await agent.ask(Question(question, ("yes", "no"), log.task))
+        if agent.can_ask and not (answer and answer.option == "yes"):
             return "Nothing was changed."
+    if not (done := await _confirm_and_apply(agent, store, log, direction, force, commits)):
+        return "Nothing was changed."
     if not own:
         agent.note(_note(agent, log, [done]))
-    steps = report.next_steps(log, done, history.next_to_move(logs, "undo"), f"/{direction}", "force", "commits")
-    return "\n".join([report.describe(log, done), *steps])
+    return report.with_next_steps(log, done, logs, f"/{direction}", "")
 
 
-async def _move(
+async def _confirm_and_apply(
     agent: CodingAgent, store: Checkpoints, log: TurnLog, direction: Direction, force: bool, commits: bool
-) -> Move | None:
+) -> Restore | None:
     """None if the user cancels."""
-    disputed: dict[str, str] = {}
+    conflicts: dict[str, str] = {}
     if not force and agent.can_ask:
-        disputed = planning.disputed((await asyncio.to_thread(moving.plan, store, log, direction)).left)
-    if disputed:
-        detail = "\n".join(report.capped([f"{path} ({why})" for path, why in disputed.items()], indent=""))
+        plan = planning.plan_undo if direction == "undo" else planning.plan_redo
+        conflicts = planning.conflicts((await asyncio.to_thread(plan, store, log)).left)
+    if conflicts:
+        detail = "\n".join(report.capped([f"{path} ({why})" for path, why in conflicts.items()], indent=""))
         text = "These files hold changes that are not pith's."
-        if planning.ONLY_COPY in disputed.values():
+        if planning.ONLY_COPY in conflicts.values():
             text = "Undo cannot restore everything, and these files may hold what is missing."
         answer = await agent.ask(Question(text, (KEEP, OVERWRITE, CANCEL), detail))
         if not answer or answer.option not in (KEEP, OVERWRITE):
             return None
         force = answer.option == OVERWRITE
     ask = direction == "undo" and not commits and agent.can_ask
-    if ask and (resets := await asyncio.to_thread(moving.own_commits, store, log)):
+    if ask and (resets := await asyncio.to_thread(restoring.own_commits, store, log)):
         detail = "\n".join(reset.describe() for reset in resets)
         text = "This turn made commits that are not pushed. Take them back too?"
         answer = await agent.ask(Question(text, ("yes", "no", CANCEL), detail))
         if not answer or answer.option not in ("yes", "no"):
             return None
         commits = answer.option == "yes"
-    return await asyncio.to_thread(moving.move, store, log, direction, force, commits, disputed)
+    return await asyncio.to_thread(restoring.apply, store, log, direction, force, commits, conflicts)
 
 
-async def rewind(agent: CodingAgent, words: list[str]) -> str:
-    with _idle(agent) as store:
-        starts = [record for record in agent.journal.branch() if record.kind == "user"]
-        if not starts:
-            return "There is no turn to go back to."
-        number, scope = await _choose(agent, starts, words)
-        if not number or not scope:
-            return "Nothing was changed."
-        start, own = starts[number - 1], history.of_session(agent.journal)
-        later = [turn for turn, record in own.items() if record > start.id]
-        logs = await asyncio.to_thread(lambda: list(history.turns(store, later)))
-        rows: list[str] = []
-        for log in logs:
-            if scope != "conversation" and not log.undone:
-                if not (done := await _move(agent, store, log, "undo", False, False)):
-                    return "\n".join([*rows, "Stopped here. The conversation is as it was."])
-                rows.append(report.describe(log, done))
+async def _rewind(agent: CodingAgent, store: Checkpoints, words: list[str]) -> str:
+    starts = [record for record in agent.journal.branch() if record.kind == "user"]
+    if not starts:
+        return "There is no turn to go back to."
+    number, scope = await _choose(agent, starts, words)
+    if not number or not scope:
+        return "Nothing was changed."
+    start, own = starts[number - 1], history.of_session(agent)
+    later = [turn for turn, record in own.items() if record > start.id]
+    logs = await asyncio.to_thread(lambda: list(history.turns(store, later)))
+    rows: list[str] = []
+    for log in logs:
+        if scope != "conversation" and not log.undone:
+            if not (done := await _confirm_and_apply(agent, store, log, "undo", False, False)):
+                return "\n".join([*rows, "Stopped here. The conversation is as it was."])
+            rows.append(report.describe(log, done))
     if scope == "files":
         return "\n".join(rows) or "No file has changed since then."
     agent.branch(start.parent)
-    agent.record(TOLD_RECORD, {log.id: len(log.moves) for log in logs})
+    agent.record(TOLD_RECORD, {log.id: len(log.restores) for log in logs})
     kept = {net.change.path for log in logs if not log.undone for net in log.changed() if not net.change.of_folder}
-    kept.update(path for log in logs if log.undone for path in log.moves[-1].left)
+    kept.update(path for log in logs if log.undone for path in log.restores[-1].left)
     if kept:
         agent.note(f"The user rewound the conversation. These files keep later changes: {_names(agent, kept)}.")
     return "\n".join([*rows, f"The conversation is back before turn {number}: {history.title(start)}"])
@@ -146,33 +142,19 @@ async def _choose(agent: CodingAgent, starts: list[Record], words: list[str]) ->
     return number, scope
 
 
-@contextmanager
-def _idle(agent: CodingAgent) -> Iterator[Checkpoints]:
-    if agent.busy:
-        raise CommandError("A turn is running. Interrupt it, or wait for its end.")
-    try:
-        yield checkpoints.of(agent.workspace)
-    except CheckpointError as error:
-        raise CommandError(str(error)) from None
-
-
-def _told(agent: CodingAgent) -> dict[str, int]:
-    return {turn: moves for told in agent.records(TOLD_RECORD, dict[str, int]) for turn, moves in told.items()}
-
-
-def _note(agent: CodingAgent, log: TurnLog, moves: list[Move]) -> str:
-    left = set(moves[-1].left)
-    paths = {change.path for move in moves for change in move.changes if not change.of_folder} - left
-    paths.update(path for move in moves for rename in move.renames for path in rename)
+def _note(agent: CodingAgent, log: TurnLog, restores: list[Restore]) -> str:
+    left = set(restores[-1].left)
+    paths = {change.path for restore in restores for change in restore.changes if not change.of_folder} - left
+    paths.update(path for restore in restores for rename in restore.renames for path in rename)
     state = "undid the file changes of" if log.undone else "undid and then redid the file changes of"
     words = f'The user {state} the turn "{log.task}".'
     if paths:
         words += f" Now as {'before' if log.undone else 'after'} that turn: {_names(agent, paths)}."
     if left:
-        words += f" Not moved: {_names(agent, left)}."
-    if restored := [what for move in moves for what in move.git.restored]:
+        words += f" Left as they were: {_names(agent, left)}."
+    if restored := [what for restore in restores for what in restore.git.restored]:
         words += f" Restored in git: {'; '.join(restored)}."
-    if moves[-1].git.stays:
+    if restores[-1].git.stays:
         words += " The turn's other changes to git stay."
     return f"{words} Read a file again before you rely on it."
 
@@ -187,14 +169,14 @@ def _diff(agent: CodingAgent, store: Checkpoints, change: Change) -> str:
     if not change.covered:
         return f"{head}(changed, but too large to have been saved)"
     contents = store.read(change.old), store.read(change.new)
-    if max(map(len, contents)) > snapshots.LARGEST_FILE:
+    if max(map(len, contents)) > LARGEST_FILE:
         return f"{head}(changed, but too large to show)"
-    fate = "created" if change.old is None else "removed" if change.new is None else "changed"
+    action = "created" if change.old is None else "removed" if change.new is None else "changed"
     if change.old and change.new and contents[0] == contents[1]:
         return f"{head}(mode {stat.filemode(change.old.mode)} became {stat.filemode(change.new.mode)})"
     try:
         # Filtered whole, before a hunk's edge can cut a secret in two.
         old, new = (agent.filter(text.decode(content).content) for content in contents)
     except text.NotText:
-        return f"{head}(binary file {fate})"
-    return lines.diff(old, new, change.path) or f"{head}({fate}; no line differs)"
+        return f"{head}(binary file {action})"
+    return lines.diff(old, new, change.path) or f"{head}({action}; no line differs)"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from pith import CodingAgent
 from pith.plugins.undo import checkpoints
-from pith.plugins.undo.checkpoints import Change, CheckpointError, history, moving
-from pith.plugins.undo.checkpoints.turnlog import Span, TurnLog
+from pith.plugins.undo.checkpoints import Change, CheckpointError, history, restoring
+from pith.plugins.undo.checkpoints.turnlog import CallStart, TurnLog
 
 
 class Rollback(NamedTuple):
@@ -57,16 +57,16 @@ class StartingPoint:
             self._agent.record("attempts.kept", how, sync=True)
         unsure = await self.changed()
         if self._has_undo:
-            log = await asyncio.to_thread(history.running_turn, store, self._agent.journal)
+            log = await asyncio.to_thread(history.running_turn, store, self._agent)
         else:
             log = await asyncio.to_thread(
-                TurnLog.of_span, store, Span(self._checkpoint, {}, self._inventory), self._began
+                TurnLog.since_checkpoint, store, CallStart(self._checkpoint, {}, self._inventory), self._began
             )
         if not log:
             return Rollback(how, [], sorted(unsure))
-        done = moving.roll_back(store, log)  # not in a thread: an interrupt must not leave it half done
+        done = restoring.roll_back(store, log)  # not in a thread: an interrupt must not leave it half done
         left = [f"{path} ({why})" for path, why in done.left.items()]
-        left += sorted(unsure.keys() - log.nets.keys() - done.left.keys())
+        left += sorted(unsure.keys() - log.by_path.keys() - done.left.keys())
         return Rollback(how, done.git.restored, left + done.git.stays)
 
     def _since(self) -> tuple[str, list[Change]]:

@@ -7,9 +7,8 @@ import textwrap
 
 from pith import CodingAgent, Outcome, Plugin, UserMessage
 from pith.events import Notice
-from pith.host import git
-from pith.host.git import worktrees
-from pith.host.git.named_worktree import RECORD, InWorktree, Place
+from pith.host import git, worktrees
+from pith.host.worktrees import RECORD, WorktreeRecord, WorktreeWorkspace
 
 PLUGIN = Plugin(
     "worktree",
@@ -20,7 +19,7 @@ PLUGIN = Plugin(
 
 
 def setup(agent: CodingAgent) -> None:
-    if not isinstance(workspace := agent.workspace, InWorktree):
+    if not isinstance(workspace := agent.workspace, WorktreeWorkspace):
         return
     tree, branch, task = workspace.tree, workspace.branch, ""
     agent.instructions.append(
@@ -29,9 +28,9 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.on("session_start")
     def announce() -> None:
-        place = Place(workspace.name, str(workspace.root))
-        if agent.records(RECORD, Place)[-1:] != [place]:
-            agent.record(RECORD, place)
+        record = WorktreeRecord(workspace.name, str(workspace.root))
+        if agent.records(RECORD, WorktreeRecord)[-1:] != [record]:
+            agent.record(RECORD, record)
             if agent.context.prefix:
                 agent.note(f"The workspace is now {workspace.root}, a git worktree on {branch}. Work only there.")
         text = f"Working in {workspace.root}, on the branch {branch}."
@@ -40,7 +39,7 @@ def setup(agent: CodingAgent) -> None:
         agent.emit(Notice("worktree", text))
 
     @agent.on("turn_start")
-    def note_the_task(message: UserMessage) -> None:
+    def remember_task(message: UserMessage) -> None:
         nonlocal task
         task = agent.filter(message.text)
 
@@ -57,7 +56,7 @@ def setup(agent: CodingAgent) -> None:
             commit(_message(task, outcome))
 
     @agent.on("session_end")
-    async def leave() -> None:
+    async def clean_up() -> None:
         with workspace.lock:
             await asyncio.shield(workspace.shell.close())  # nothing may still be writing
             commit(f"Unfinished: {_subject(task, 60)}" if agent.turn.status == "interrupted" else "Further changes")

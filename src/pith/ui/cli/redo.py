@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from pith.ui.cli.undo import move
+from pith.ui.cli.undo import run
 
 
 def main(arguments: list[str]) -> int:
-    return move("redo", "Bring back the changes that were undone last.", arguments)
+    return run("redo", "Bring back the changes that were undone last.", arguments)

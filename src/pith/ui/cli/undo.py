@@ -9,16 +9,16 @@ from pathlib import Path
 from pith.host.folders import Folders
 from pith.host.workspace import Workspace
 from pith.plugins.undo import checkpoints
-from pith.plugins.undo.checkpoints import history, moving, planning, report
+from pith.plugins.undo.checkpoints import history, planning, report, restoring
 from pith.plugins.undo.checkpoints.turnlog import Direction
 from pith.ui.lines import visible
 
 
 def main(arguments: list[str]) -> int:
-    return move("undo", "Take back the last turn's changes to files. Run it again for the turn before.", arguments)
+    return run("undo", "Take back the last turn's changes to files. Run it again for the turn before.", arguments)
 
 
-def move(direction: Direction, about: str, arguments: list[str]) -> int:
+def run(direction: Direction, about: str, arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog=f"pith {direction}",
         description=about,
@@ -32,19 +32,16 @@ def move(direction: Direction, about: str, arguments: list[str]) -> int:
     store = checkpoints.of(Workspace(Path.cwd(), Folders.find()))
     try:
         logs = list(history.turns(store))
-        log = history.left_unfinished(logs, direction, force, commits)
-        if not (log := log or history.next_to_move(logs, direction)):
+        if not (log := history.next_for(logs, direction, force, commits)):
             where = "" if logs else " Turns belong to the folder that pith was started in."
             raise checkpoints.CheckpointError(f"There is nothing to {direction} in {store.root}.{where}")
-        done = moving.move(store, log, direction, force, commits)
+        done = restoring.apply(store, log, direction, force, commits)
     except checkpoints.CheckpointError as error:
         print(f"pith: {_printable(str(error))}", file=sys.stderr)
         return 1
     finally:
         store.close()
-    earlier = history.next_to_move(logs, "undo")
-    steps = report.next_steps(log, done, earlier, f"pith {direction}", "--force", "--commits")
-    print(_printable("\n".join([report.describe(log, done), *steps])))
+    print(_printable(report.with_next_steps(log, done, logs, f"pith {direction}", "--")))
     if report.impossible(log, done) or planning.failed(done.left):
         return 1
     return 4 if any(why != checkpoints.NOT_COVERED for why in done.left.values()) else 0

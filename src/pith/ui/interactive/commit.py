@@ -57,7 +57,7 @@ async def commit(agent: CodingAgent, message: str) -> str:
 def _uncommitted(agent: CodingAgent, top: Path) -> dict[str, str]:
     """By path from the repository's top, git's two letters for its state. Ignored files are not among them."""
     workspace = agent.workspace
-    ours = {workspace.root / name for name in history.changed_files(workspace, agent.journal)}
+    ours = {workspace.root / name for name in history.changed_files(agent)}
     entries = os.fsdecode(git.run(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"))
     states = {entry[3:]: entry[:2] for entry in entries.split("\0") if entry}
     return {name: state for name, state in states.items() if top / name in ours and not workspace.hidden(top / name)}

@@ -24,7 +24,7 @@ class Remembered:
 
     def read(self) -> list[str]:
         """Afresh each time, since sub-agents and other sessions add to it."""
-        found = stored.read(self.path, _Stored, SettingsError, precious=True)
+        found = stored.read(self.path, _Stored, SettingsError, strict=True)
         return found.allow if found else []
 
     def add(self, rules: list[str]) -> None:

@@ -10,7 +10,9 @@ Every method blocks, may be called from any thread, and fails only with a Checkp
 
 from __future__ import annotations
 
+import json
 import os
+import shlex
 import stat
 import threading
 from collections.abc import Iterable, Iterator
@@ -19,16 +21,19 @@ from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+import msgspec
+
 from pith.host.files import atomic
 from pith.host.git import GitError, repository
 from pith.host.workspace import Workspace
+from pith.plugins.undo.checkpoints import snapshots
 from pith.plugins.undo.checkpoints.gitstate import Repositories
 from pith.plugins.undo.checkpoints.inventory import Inventory, scan
 from pith.plugins.undo.checkpoints.objects import CheckpointError as CheckpointError
 from pith.plugins.undo.checkpoints.objects import Entry, Objects
-from pith.plugins.undo.checkpoints.snapshots import UNCOVERED_FOLDER, Snapshots, is_cache, save_path
+from pith.plugins.undo.checkpoints.snapshots import UNCOVERED_FOLDER, Snapshots
+from pith.plugins.undo.checkpoints.walker import CACHES, MODE, stamp_of
 
-KIND = "checkpoints"
 CHANGED_SINCE = "changed since"
 NOT_COVERED = "not covered"
 _stores: WeakValueDictionary[Path, Checkpoints] = WeakValueDictionary()
@@ -48,13 +53,10 @@ class Change(NamedTuple):
     def of_folder(self) -> bool:
         return all(entry.is_folder or entry == UNCOVERED_FOLDER for entry in (self.old, self.new) if entry)
 
-    def reversed(self) -> Change:
-        return Change(self.path, self.new, self.old)
-
 
 def of(workspace: Workspace) -> Checkpoints:
-    """The workspace's store. All who hold it share what it knows, so only the first checkpoint is slow."""
-    path = workspace.folders.of_project(KIND, workspace.root)
+    """The workspace's store. Its users share one object and its caches, so only the first checkpoint is slow."""
+    path = workspace.folders.of_project("checkpoints", workspace.root)
     return _stores.setdefault(path, Checkpoints(workspace.root, path, workspace.folders))
 
 
@@ -98,22 +100,32 @@ class Checkpoints:
     def save_inventory(self, inventory: Inventory) -> str:
         with self.using():
             if not self._inventory or self._inventory[1] != inventory:
-                self._inventory = self.objects.put(b"blob", inventory.encode()), inventory
+                data = json.dumps(inventory, separators=(",", ":")).encode()
+                self._inventory = self.objects.put(b"blob", data), inventory
             return self._inventory[0]
 
     def read_inventory(self, name: str) -> Inventory:
         with self.using():
             if self._inventory and self._inventory[0] == name:
                 return self._inventory[1]
-            return Inventory.decode(self.objects.get(name))
+            return msgspec.convert(json.loads(self.objects.get(name)), Inventory)
 
     def save(self, path: str, whole: bool = False) -> Entry | None:
         """Save one file, wherever it is: if `whole`, even one that is too large for a checkpoint.
 
-        A file behind a link is not at this path, but at its own.
+        A folder is given without its content. A file behind a link is not at this path, but at its own.
         """
         with self.using():
-            return None if behind_a_link(self.root / path) else save_path(self.objects, self.root / path, whole)
+            if behind_a_link(file := self.root / path):
+                return None
+            try:
+                stamp = stamp_of(os.lstat(file))
+            except (FileNotFoundError, NotADirectoryError):
+                return None
+            if stat.S_ISDIR(stamp[MODE]):
+                return Entry(stamp[MODE], "")
+            largest = snapshots.LARGEST_NAMED_FILE if whole else snapshots.LARGEST_FILE
+            return snapshots.save_file(self.objects, os.fsencode(file), stamp, largest)
 
     def read(self, entry: Entry | None) -> bytes:
         with self.using():
@@ -132,7 +144,7 @@ class Checkpoints:
                     if old == new:
                         continue
                     change = Change(folder + os.fsdecode(name), _without_content(old), _without_content(new))
-                    if change.old != change.new and (change.covered or not is_cache(change.path)):
+                    if change.old != change.new and (change.covered or os.fsdecode(name) not in CACHES):
                         found.append(change)
                     inside = [entry.id if entry and entry.is_folder else "" for entry in (old, new)]
                     if change.covered and any(inside):
@@ -159,8 +171,6 @@ class Checkpoints:
 
     def keep(self, checkpoint: str, name: str, since: str | None = None) -> str:
         """Tag a checkpoint, so that it lasts as long as a turn does. Gives a command that shows it as a patch."""
-        import shlex
-
         with self.using():
             parent = self.objects.commit(since, "Start") if since else None
             commit = self.objects.commit(checkpoint, name, parent)
@@ -170,8 +180,7 @@ class Checkpoints:
     def close(self) -> None:
         """Let the store be pruned. It opens again when it is next used."""
         with self._busy:
-            self._snapshots.save_index()
-            self._snapshots.forget()
+            self._snapshots.close()
             self._inventory = None
             self.objects.close()
 
@@ -188,7 +197,7 @@ class Checkpoints:
             finally:
                 self._depth -= 1
                 if not self._depth:
-                    self.objects.rest()
+                    self.objects.stop_reader()
 
     def _make(self, change: Change) -> None:
         path, new = self.root / change.path, change.new

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.host import git
+from pith.plugins.undo.checkpoints.walker import Stamp, stamp_of
 
 # Holds HEAD, BRANCH, INDEX, each ref by its full name, and each stash's message under STASH and its commit.
 GitState = dict[str, str]
@@ -28,9 +29,6 @@ class Reset(NamedTuple):
     old: str
     new: str
 
-    def reversed(self) -> Reset:
-        return self._replace(old=self.new, new=self.old)
-
     def describe(self) -> str:
         where = f" in {self.repository}" if self.repository else ""
         return f"branch {_short(self.ref)}{where} to {self.new[:7]}, from {self.old[:7]}"
@@ -40,8 +38,8 @@ class Repositories:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._git_folders: dict[str, Path] = {}
-        self._indexes: dict[str, tuple[tuple[int, int], str]] = {}
-        self._nested: dict[str, tuple[tuple[int, int], GitState]] = {}
+        self._indexes: dict[str, tuple[Stamp | None, str]] = {}
+        self._nested: dict[str, tuple[Stamp | None, GitState]] = {}
 
     def read(self, folders: Iterable[str]) -> dict[str, GitState]:
         """The empty name stands for the repository that the workspace is in. One that git cannot read is left out."""
@@ -56,7 +54,7 @@ class Repositories:
     def _read_one(self, name: str) -> GitState:
         folder = self._root / name
         if name not in self._git_folders:
-            above, _, found = _ask(folder, "rev-parse", "--show-cdup", "--absolute-git-dir").partition("\n")
+            above, _, found = _git(folder, "rev-parse", "--show-cdup", "--absolute-git-dir").partition("\n")
             if name and above:
                 raise git.GitError(f"{name} is not a repository")
             self._git_folders[name] = Path(found)
@@ -91,10 +89,6 @@ def dropped_stashes(changes: GitChanges, now: GitState) -> list[tuple[str, str]]
     return [(key.removeprefix(STASH), message) for key, message in reversed(dropped)]
 
 
-def store_stash(folder: Path, commit: str, message: str) -> None:
-    git.run(folder, "stash", "store", "-q", "-m", message, commit, env=git.identity(folder))
-
-
 def own_commits(root: Path, name: str, changes: GitChanges, now: GitState) -> Reset | None:
     """The reset that takes back the turn's commits, if they end the current branch and no other ref has them."""
     ref = now.get(BRANCH, "")
@@ -104,9 +98,9 @@ def own_commits(root: Path, name: str, changes: GitChanges, now: GitState) -> Re
         return None
     others = [f"--exclude={ref.removeprefix(HEADS)}", "--branches", "--remotes", "--tags"]
     with suppress(git.GitError):
-        _ask(root / name, "merge-base", "--is-ancestor", start, end)
+        _git(root / name, "merge-base", "--is-ancestor", start, end)
         commits = ["rev-list", end, "--not", start]
-        if _ask(root / name, *commits) == _ask(root / name, *commits, *others):
+        if _git(root / name, *commits) == _git(root / name, *commits, *others):
             return Reset(name, ref, end, start)
     return None
 
@@ -121,7 +115,7 @@ def reset(root: Path, move: Reset) -> None:
     git.run(folder, "update-ref", "-m", "pith: undo or redo", move.ref, move.new, move.old, env=git.identity(folder))
 
 
-def what_stays(folder: Path, changes: GitChanges, now: GitState) -> Iterator[str]:
+def remaining_changes(folder: Path, changes: GitChanges, now: GitState) -> Iterator[str]:
     """For the user: each of the turn's changes that still holds."""
     before = {key: old for key, (old, _) in changes.items() if old != now.get(key, "")}
     if BRANCH in before or (HEAD in before and not now.get(BRANCH)):
@@ -133,8 +127,8 @@ def what_stays(folder: Path, changes: GitChanges, now: GitState) -> Iterator[str
         )
     for key, old in sorted(before.items()):
         if key.startswith(STASH):
-            fate = "was dropped" if old else "is new"
-            yield f'the stash "{old or now[key]}" ({key.removeprefix(STASH)[:7]}) {fate}'
+            state = "was dropped" if old else "is new"
+            yield f'the stash "{old or now[key]}" ({key.removeprefix(STASH)[:7]}) {state}'
         elif kind := next((kind for prefix, kind in _KINDS.items() if key.startswith(prefix)), ""):
             state = f"is at {_commit(folder, now[key])}" if key in now else "is deleted"
             earlier = f"it was at {_commit(folder, old)}" if old else "it is new"
@@ -145,12 +139,11 @@ def what_stays(folder: Path, changes: GitChanges, now: GitState) -> Iterator[str
 
 def _refs(folder: Path) -> GitState:
     state = {HEAD: "", BRANCH: ""}
-    for row in _ask(folder, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", *_KINDS, "refs/stash").split(
-        "\n"
-    ):
+    listing = _git(folder, "for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", *_KINDS, "refs/stash")
+    for row in listing.split("\n"):
         commit, _, ref = row[1:].partition(" ")
         if ref == "refs/stash":
-            for stash in _ask(folder, "log", "--walk-reflogs", "--format=%H %gs", ref, "--").split("\n"):
+            for stash in _git(folder, "log", "--walk-reflogs", "--format=%H %gs", ref, "--").split("\n"):
                 commit, _, message = stash.partition(" ")
                 state[STASH + commit] = message or "stash"
         elif ref:
@@ -159,9 +152,9 @@ def _refs(folder: Path) -> GitState:
             state |= {HEAD: commit, BRANCH: ref}
     if not state[BRANCH]:  # detached, or there is no commit yet
         try:
-            state[BRANCH] = _ask(folder, "symbolic-ref", HEAD)
+            state[BRANCH] = _git(folder, "symbolic-ref", HEAD)
         except git.GitError:
-            state[HEAD] = _ask(folder, "rev-parse", HEAD)
+            state[HEAD] = _git(folder, "rev-parse", HEAD)
     return state
 
 
@@ -171,7 +164,7 @@ def _position(branch: str, commit: str) -> str:
 
 def _commit(folder: Path, commit: str) -> str:
     try:
-        return _ask(folder, "log", "-1", '--format=%h "%s"', commit, "--")
+        return _git(folder, "log", "-1", '--format=%h "%s"', commit, "--")
     except git.GitError:
         return commit[:7]
 
@@ -180,13 +173,9 @@ def _short(ref: str) -> str:
     return ref.split("/", 2)[-1]
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    try:
-        found = path.stat()
-    except FileNotFoundError:
-        return 0, 0
-    return found.st_ctime_ns, found.st_ino
+def _stamp(path: Path) -> Stamp | None:
+    return stamp_of(path.stat()) if path.exists() else None
 
 
-def _ask(folder: Path, *words: str) -> str:
+def _git(folder: Path, *words: str) -> str:
     return os.fsdecode(git.call(folder, words)).removesuffix("\n")

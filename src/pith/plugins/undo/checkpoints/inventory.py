@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import json
 import os
 import re
 import stat
@@ -17,22 +16,22 @@ from typing import Literal, NamedTuple
 
 from pith.host.workspace import Workspace
 from pith.plugins.undo.checkpoints.gitstate import GitState
-from pith.plugins.undo.checkpoints.survey import CACHES, MARKS_OF_PACKAGES, PACKAGES, VERSION_CONTROL
+from pith.plugins.undo.checkpoints.walker import CACHES, PACKAGE_MARKERS, PACKAGES, VERSION_CONTROL
 
 MOST_ENTRIES = 4000
 MOST_IN_A_FOLDER = 1000
 MOST_NAMED = 200
-WITNESSES = 16
+MOST_SAMPLES = 16
 HEAD_BYTES = 64
 _WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s;&|<>()'"=]+)""")
 
 # packages and history: folders such as node_modules and .git, which are not listed.
 # named: only its presence is watched.
-# witness: an entry of a folder that is not listed, by which that folder is recognized after a move.
+# witness: a sample entry of a folder that is not listed, by which that folder is recognized after a move.
 Role = Literal["data", "packages", "history", "named", "witness"]
 
 
-class Seen(NamedTuple):
+class FileInfo(NamedTuple):
     mode: int
     size: int
     modified: int
@@ -45,40 +44,34 @@ class Seen(NamedTuple):
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
 
-    def same(self, other: Seen | None) -> bool:
+    def same(self, other: FileInfo | None) -> bool:
         """True after a rename too. The inode alone would not do, as a deleted file's is reused at once."""
         return other is not None and self[1:4] == other[1:4] and self.is_folder == other.is_folder
 
 
 class Difference(NamedTuple):
     path: str
-    old: Seen | None
-    new: Seen | None
+    old: FileInfo | None
+    new: FileInfo | None
 
 
 class Inventory(NamedTuple):
     roots: list[str]  # the folders and files that are not covered
     named: list[str]  # paths in the command that lie in those folders, or outside the workspace
-    seen: dict[str, Seen]
+    seen: dict[str, FileInfo]
     git: dict[str, GitState]  # by the repository's folder
 
-    def encode(self) -> bytes:
-        return json.dumps(self, separators=(",", ":")).encode()
 
-    @classmethod
-    def decode(cls, data: bytes) -> Inventory:
-        roots, named, seen, git = json.loads(data)
-        return cls(roots, named, {path: Seen(*row) for path, row in seen.items()}, git)
-
-
-def look(root: Path, path: str, role: Role = "data") -> Seen | None:
+def look(root: Path, path: str, role: Role = "data") -> FileInfo | None:
     try:
         found = os.lstat(f"{root}/{path}" if path[0] != "/" else path)
     except (OSError, ValueError):
         return None
     if stat.S_IFMT(found.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK):
         return None
-    return Seen(found.st_mode, found.st_size, found.st_mtime_ns, found.st_ino, role, "", stat.S_ISDIR(found.st_mode))
+    return FileInfo(
+        found.st_mode, found.st_size, found.st_mtime_ns, found.st_ino, role, "", stat.S_ISDIR(found.st_mode)
+    )
 
 
 def parents(path: str) -> Iterator[str]:
@@ -88,10 +81,10 @@ def parents(path: str) -> Iterator[str]:
 
 
 def scan(
-    root: Path, roots: Iterable[str], named: Iterable[str], known: dict[str, Seen], skipped: Collection[str]
-) -> dict[str, Seen]:
+    root: Path, roots: Iterable[str], named: Iterable[str], known: dict[str, FileInfo], skipped: Collection[str]
+) -> dict[str, FileInfo]:
     """Breadth first, so that one huge folder does not crowd out the others. A `known` file is not opened again."""
-    seen: dict[str, Seen] = {}
+    seen: dict[str, FileInfo] = {}
     folders: deque[str] = deque()
 
     def add(path: str, role: Role) -> None:
@@ -109,10 +102,10 @@ def scan(
     while folders:
         path = folders.popleft()
         role = _role_by_name(path)
-        room = max(0, min(MOST_IN_A_FOLDER, MOST_ENTRIES - len(seen))) if role == "data" else WITNESSES
+        room = max(0, min(MOST_IN_A_FOLDER, MOST_ENTRIES - len(seen))) if role == "data" else MOST_SAMPLES
         names = _names(root / path, room + 1) if room else None
-        if names and not MARKS_OF_PACKAGES.isdisjoint(names):
-            role, room = "packages", WITNESSES
+        if names and not PACKAGE_MARKERS.isdisjoint(names):
+            role, room = "packages", MOST_SAMPLES
         seen[path] = seen[path]._replace(role=role, partial=names is None or len(names) > room or role != "data")
         for name in (names or [])[:room]:
             if name not in CACHES:

@@ -26,7 +26,7 @@ from pith.host.folders import private_folder
 VERSION = 1
 UNCOVERED = 0o160000  # git's mode for an entry whose content is elsewhere
 _TREE_ROW = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
-_ALONE = {"GIT_DIR": ".", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+_ISOLATED = {"GIT_DIR": ".", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class CheckpointError(Exception):
@@ -60,7 +60,7 @@ class Objects:
         self._reader: subprocess.Popen[bytes] | None = None
 
     def open(self) -> None:
-        """Make the store if need be, and keep it from being pruned until `close`."""
+        """Create the store if it is missing, and keep it from being pruned until `close`."""
         while self._lock is None:
             lock = os.open(private_folder(self.path), os.O_RDONLY)
             fcntl.flock(lock, fcntl.LOCK_SH)
@@ -72,12 +72,12 @@ class Objects:
                 os.close(lock)
 
     def close(self) -> None:
-        self.rest()
+        self.stop_reader()
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
 
-    def rest(self) -> None:
+    def stop_reader(self) -> None:
         """End the process that `get` may have started."""
         if self._reader:
             self._reader.communicate()
@@ -100,21 +100,14 @@ class Objects:
                 return name
         with suppress(FileExistsError):
             os.mkdir(os.path.dirname(path), 0o700)
-        draft = f"{self.path}/objects/tmp_{os.urandom(6).hex()}"
-        try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(zlib.compress(b"%b %d\0%b" % (kind, len(data), data), 1))
-            os.replace(draft, path)
-        except OSError:
-            Path(draft).unlink(missing_ok=True)
-            raise
+        atomic.put(Path(path), zlib.compress(b"%b %d\0%b" % (kind, len(data), data), 1), stat.S_IFREG | 0o600)
         return name
 
     @contextmanager
     def packing(self) -> Iterator[None]:
         """Contents that are put meanwhile go into one pack, as thousands of small files would be slow."""
         with suppress(git.GitError):  # without git they are stored one by one
-            self._packer = git.start(self.path, ["fast-import", "--quiet", "--depth=0"], env=_ALONE)
+            self._packer = git.start(self.path, ["fast-import", "--quiet", "--depth=0"], env=_ISOLATED)
         try:
             yield
         finally:
@@ -134,7 +127,7 @@ class Objects:
         return data
 
     def put_tree(self, entries: Mapping[bytes, Entry]) -> str:
-        names = sorted(entries, key=lambda name: name + b"/" * entries[name].is_folder)
+        names = sorted(entries, key=lambda name: name + b"/" if entries[name].is_folder else name)
         rows = (b"%o %b\0%b" % (entries[name].mode, name, bytes.fromhex(entries[name].id)) for name in names)
         return self.put(b"tree", b"".join(rows))
 
@@ -146,8 +139,8 @@ class Objects:
         head = f"tree {tree}\n" + (f"parent {parent}\n" if parent else "")
         return self.put(b"commit", f"{head}author {who}\ncommitter {who}\n\n{message}\n".encode(errors="replace"))
 
-    def git(self, *words: str, input: bytes = b"") -> bytes:
-        return git.call(self.path, words, input=input, env=_ALONE)
+    def git(self, *words: str) -> bytes:
+        return git.call(self.path, words, env=_ISOLATED)
 
     def _prepare(self) -> None:
         self.check_version()
@@ -160,7 +153,7 @@ class Objects:
         os.utime(self.path / "HEAD")  # when it was last used
 
     def _get_packed(self, name: str) -> bytes:
-        self._reader = self._reader or git.start(self.path, ["cat-file", "--batch"], env=_ALONE)
+        self._reader = self._reader or git.start(self.path, ["cat-file", "--batch"], env=_ISOLATED)
         assert self._reader.stdin and self._reader.stdout
         self._reader.stdin.write(f"{name}\n".encode())
         self._reader.stdin.flush()

@@ -1,7 +1,7 @@
 """Works out what an undo or redo will do, and changes nothing in the workspace.
 
 Undo removes or overwrites a file only if the state that it returns to is whole, or the file cannot hold what is
-missing from that state. Otherwise it moves the file back, or keeps it and says so.
+missing from that state. Otherwise it restores the file back, or keeps it and says so.
 """
 
 from __future__ import annotations
@@ -13,10 +13,10 @@ from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
-from pith.plugins.undo.checkpoints import CHANGED_SINCE, NOT_COVERED, Change, CheckpointError, Checkpoints
-from pith.plugins.undo.checkpoints.inventory import Seen, parents
-from pith.plugins.undo.checkpoints.losses import Losses, Renames, find_losses, find_renames, is_lost, may_hold_lost_data
-from pith.plugins.undo.checkpoints.turnlog import Net, Rename, TurnLog
+from pith.plugins.undo.checkpoints import CHANGED_SINCE, NOT_COVERED, Change, CheckpointError, Checkpoints, lost_data
+from pith.plugins.undo.checkpoints.inventory import FileInfo, parents
+from pith.plugins.undo.checkpoints.lost_data import LostData, Renames, is_lost
+from pith.plugins.undo.checkpoints.turnlog import NetChange, Rename, TurnLog
 
 SAVED_MEANWHILE = "also changed by someone else during the turn"
 AFTER_A_CRASH = "may have changed after pith was killed"
@@ -26,51 +26,53 @@ DELETED = "deleted, and not covered"
 MOST_IN_A_FOLDER = 3  # past this many changes in a folder that is not covered, only the folder is named
 
 
-class Plan(NamedTuple):
+class UndoPlan(NamedTuple):
     renames: list[Rename]  # an undo makes them before the changes, and a redo after
     changes: list[Change]
     left: dict[str, str]  # path: reason
 
 
-def disputed(left: dict[str, str]) -> dict[str, str]:
-    """Of the files that a move leaves, those that `force` would overwrite."""
+def conflicts(left: dict[str, str]) -> dict[str, str]:
+    """Of the files that an undo or redo leaves, those that `force` would overwrite."""
     reasons = CHANGED_SINCE, SAVED_MEANWHILE, AFTER_A_CRASH, ONLY_COPY
     return {path: why for path, why in left.items() if why in reasons}
 
 
 def failed(left: dict[str, str]) -> bool:
     """Was any left because of an error?"""
-    return any(why not in (NOT_COVERED, DELETED, SET_ASIDE) for why in left.values()) and not disputed(left)
+    return any(why not in (NOT_COVERED, DELETED, SET_ASIDE) for why in left.values()) and not conflicts(left)
 
 
-def plan_undo(store: Checkpoints, log: TurnLog, force: bool = False, confirmed: Collection[str] = ()) -> Plan:
+def plan_undo(store: Checkpoints, log: TurnLog, force: bool = False, confirmed: Collection[str] = ()) -> UndoPlan:
     """Even `force` replaces a possible only copy just if the user was told of it, and so has `confirmed` it."""
     with store.using():
         before = _uncovered_before(store, log)
-        renames = find_renames(store.root, log, before)
+        renames = lost_data.find_renames(store.root, log, before)
         plan = _plan_files(store, log, log.changed(), renames, force)
         _leave_damaged(store, plan)
         plan.changes.extend(_moved_into_uncovered(store, log, renames, plan))
-        _keep_only_copies(store, log, plan, find_losses(log, before, renames), confirmed)
+        _keep_only_copies(store, log, plan, lost_data.find(log, before, renames), confirmed)
         plan = plan._replace(left=_uncovered_left(log, renames, plan) | plan.left)
         _set_aside(store, log, renames, plan)
     return plan
 
 
-def plan_redo(store: Checkpoints, log: TurnLog, force: bool = False) -> Plan:
+def plan_redo(store: Checkpoints, log: TurnLog, force: bool = False) -> UndoPlan:
     changes: dict[str, Change] = {}
-    for move in log.last_undo():
-        for change in reversed(move.changes):
+    for restore in log.last_undo():
+        for change in reversed(restore.changes):
             changes[change.path] = changes.get(change.path, change)._replace(old=change.old)
     with store.using():
-        plan = _plan_files(store, log, [Net(one.old, one) for one in changes.values()], Renames(store.root), force)
-    back = [Rename(target, source) for move in log.last_undo() for source, target in reversed(move.renames)]
+        plan = _plan_files(
+            store, log, [NetChange(one.old, one) for one in changes.values()], Renames(store.root), force
+        )
+    back = [Rename(target, source) for restore in log.last_undo() for source, target in reversed(restore.renames)]
     return plan._replace(renames=list(dict.fromkeys(back)))
 
 
-def _plan_files(store: Checkpoints, log: TurnLog, nets: list[Net], renames: Renames, force: bool) -> Plan:
-    """Saves each file as it is now, so whatever the move overwrites can be brought back."""
-    plan = Plan(renames.steps, [], {})
+def _plan_files(store: Checkpoints, log: TurnLog, nets: list[NetChange], renames: Renames, force: bool) -> UndoPlan:
+    """Saves each file as it is now, so whatever the plan overwrites can be brought back."""
+    plan = UndoPlan(renames.steps, [], {})
     going = {net.change.path.casefold(): net.change.path for net in nets if net.change.old is None}
     for net in nets:
         path, wanted, expected = net.change
@@ -102,16 +104,16 @@ def _plan_files(store: Checkpoints, log: TurnLog, nets: list[Net], renames: Rena
     return plan
 
 
-def _uncovered_before(store: Checkpoints, log: TurnLog) -> dict[str, Seen]:
+def _uncovered_before(store: Checkpoints, log: TurnLog) -> dict[str, FileInfo]:
     """What was there before the turn, and has no saved copy."""
-    seen: dict[str, Seen] = {}
+    seen: dict[str, FileInfo] = {}
     with suppress(CheckpointError):  # without it, what the turn itself changed is still known
         seen = store.read_inventory(log.inventory).seen if log.inventory else {}
     seen = {path: old for path, old in seen.items() if not log.has_copy_of(path)}
     return seen | {path: old for path, old, _ in log.uncovered_changes.values() if old}
 
 
-def _moved_into_uncovered(store: Checkpoints, log: TurnLog, renames: Renames, plan: Plan) -> list[Change]:
+def _moved_into_uncovered(store: Checkpoints, log: TurnLog, renames: Renames, plan: UndoPlan) -> list[Change]:
     """Removes what `mv a ignored/` left there, once `a` is back, and the new folders that are then empty."""
     added = {path: new for path, old, new in log.uncovered_changes.values() if not old and new and new.role == "data"}
     returning = {one.new for one in plan.changes if added and one.new and not one.old and not one.of_folder}
@@ -126,39 +128,39 @@ def _moved_into_uncovered(store: Checkpoints, log: TurnLog, renames: Renames, pl
     return changes
 
 
-def _leave_damaged(store: Checkpoints, plan: Plan) -> None:
+def _leave_damaged(store: Checkpoints, plan: UndoPlan) -> None:
     """Found out before anything is removed: another file may be all that is left of a damaged copy."""
-    readable = []
-    for change in plan.changes:
+    for change in list(plan.changes):
         try:
             store.read(change.new)
-            readable.append(change)
         except CheckpointError as error:
             plan.left[change.path] = str(error)
-    plan.changes[:] = readable
+            plan.changes.remove(change)
 
 
-def _keep_only_copies(store: Checkpoints, log: TurnLog, plan: Plan, losses: Losses, confirmed: Collection[str]) -> None:
-    earlier = {path: net.first.id for path, net in log.nets.items() if net.first and net.first.id}
+def _keep_only_copies(
+    store: Checkpoints, log: TurnLog, plan: UndoPlan, lost: LostData, confirmed: Collection[str]
+) -> None:
+    earlier = {path: net.first.id for path, net in log.by_path.items() if net.first and net.first.id}
     # Covered files that stay as they are count as lost too: after `mv a b` and a new `a`, only `b` has the old one.
     staying = {earlier[path] for path in plan.left.keys() & earlier.keys()}
     returning = set(earlier.values()) - staying
-    losses = losses._replace(changed=losses.changed or bool(staying))
+    lost = lost._replace(changed=lost.changed or bool(staying))
     changes = list(plan.changes)
     plan.changes.clear()
     for change in changes:
         going = change.old.id if change.old and change.path not in confirmed else ""
-        if going and going not in returning and (going in staying or may_hold_lost_data(store, log, losses, change)):
+        if going and going not in returning and (going in staying or lost_data.may_be_in(store, log, lost, change)):
             plan.left[change.path] = ONLY_COPY
         else:
             plan.changes.append(change)
 
 
-def _set_aside(store: Checkpoints, log: TurnLog, renames: Renames, plan: Plan) -> None:
+def _set_aside(store: Checkpoints, log: TurnLog, renames: Renames, plan: UndoPlan) -> None:
     """What must be kept, but lies where an earlier file belongs, gets another name. Both versions are then there."""
     for path in [path.rstrip("/") for path, why in plan.left.items() if why in (ONLY_COPY, NOT_COVERED)]:
         for place in (path, *parents(path)):
-            net = log.nets.get(place)
+            net = log.by_path.get(place)
             if not net or not (wanted := net.change.old) or not wanted.covered or not net.sure:
                 continue
             now = store.save(place, net.change.covered)
@@ -177,7 +179,7 @@ def _set_aside(store: Checkpoints, log: TurnLog, renames: Renames, plan: Plan) -
                 plan.left[aside] = SET_ASIDE
 
 
-def _uncovered_left(log: TurnLog, renames: Renames, plan: Plan) -> dict[str, str]:
+def _uncovered_left(log: TurnLog, renames: Renames, plan: UndoPlan) -> dict[str, str]:
     """What the turn did to files that are not covered, and the plan does not take back."""
     left = {}
     handled = {change.path for change in plan.changes if not change.of_folder}

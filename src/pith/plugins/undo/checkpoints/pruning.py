@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pith.host.files import atomic
@@ -23,22 +21,15 @@ def prune(store: Path, days: float, most_bytes: int) -> None:
     """Prune one store, and remove those beside it that have not been used for `days`."""
     oldest = time.time() - days * 86400
     for path in store.parent.iterdir():
-        with suppress(OSError, GitError, CheckpointError), _alone(path):
+        with suppress(OSError, GitError, CheckpointError), ExitStack() as stack:
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+            if not atomic.try_lock(descriptor):
+                continue
             Objects(path).check_version()
             if path == store:
                 _shrink(Objects(path), oldest, most_bytes)
             elif (path / "HEAD").stat().st_mtime < oldest:
                 shutil.rmtree(path)
-
-
-@contextmanager
-def _alone(store: Path) -> Iterator[None]:
-    descriptor = os.open(store, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _shrink(objects: Objects, oldest: float, most_bytes: int) -> None:
@@ -62,15 +53,15 @@ def _drop_unused(objects: Objects) -> None:
     needed: set[Entry | None] = set()
     trees = {Snapshots(objects.path, objects, ()).indexed_tree()}
     for log in map(TurnLog, (objects.path / "turns").glob("*.jsonl")):
-        changes = [net.change for net in log.nets.values()] + log.unfinished
-        changes += [change for move in log.moves for change in move.changes]
+        changes = [net.change for net in log.by_path.values()] + log.unfinished
+        changes += [change for restore in log.restores for change in restore.changes]
         needed.update(entry for change in changes for entry in (change.old, change.new))
-        needed.update(net.first for net in log.nets.values())
-        inventories = [log.inventory, *(span.inventory for span in log.spans.values())]
+        needed.update(net.first for net in log.by_path.values())
+        inventories = [log.inventory, *(start.inventory for start in log.open_calls.values())]
         needed.update(Entry(FILE_MODE, name) for name in inventories if name)
-        for span in log.spans.values():
-            trees.add(span.tree)
-            needed.update(span.files.values())
+        for start in log.open_calls.values():
+            trees.add(start.tree)
+            needed.update(start.files.values())
     needed.update(Entry(FOLDER_MODE, tree) for tree in trees if tree)
     named = {entry.id.encode(): entry for entry in needed if entry and entry.id and entry.covered}
     commit = objects.commit(objects.put_tree(named), "All that undo still needs")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pith.plugins.undo.checkpoints import NOT_COVERED
-from pith.plugins.undo.checkpoints.planning import DELETED, ONLY_COPY, SET_ASIDE, disputed, failed
-from pith.plugins.undo.checkpoints.turnlog import Move, TurnLog
+from pith.plugins.undo.checkpoints import NOT_COVERED, history
+from pith.plugins.undo.checkpoints.planning import DELETED, ONLY_COPY, SET_ASIDE, conflicts, failed
+from pith.plugins.undo.checkpoints.turnlog import Restore, TurnLog
 
 
-def impossible(log: TurnLog, done: Move) -> bool:
+def impossible(log: TurnLog, done: Restore) -> bool:
     """True if the turn changed only what undo cannot take back."""
     moved = done.changes and not all(change.of_folder for change in done.changes)
     if done.direction == "redo" or moved or done.renames or done.git.restored:
@@ -16,7 +16,7 @@ def impossible(log: TurnLog, done: Move) -> bool:
     return bool(stays) and all(why in (NOT_COVERED, DELETED) for why in done.left.values())
 
 
-def describe(log: TurnLog, done: Move) -> str:
+def describe(log: TurnLog, done: Restore) -> str:
     title = "Redid" if done.direction == "redo" else "Cannot undo" if impossible(log, done) else "Undid"
     rows = [f"{title}: {log.task}"]
     rows += capped([f"  moved    {source} to {target}" for source, target in done.renames])
@@ -37,18 +37,18 @@ def describe(log: TurnLog, done: Move) -> str:
     return "\n".join(rows)
 
 
-def next_steps(log: TurnLog, done: Move, earlier: TurnLog | None, command: str, force: str, commits: str) -> list[str]:
-    """The last three arguments are the front end's spelling of the command and of its options."""
-    rows = []
-    if disputed(done.left):
-        rows.append(f"To overwrite what was left: {command} {force}")
+def with_next_steps(log: TurnLog, done: Restore, logs: list[TurnLog], command: str, prefix: str) -> str:
+    """The description, and what to try next. `prefix` is what the front end puts before an option."""
+    rows = [describe(log, done)]
+    if conflicts(done.left):
+        rows.append(f"To overwrite what was left: {command} {prefix}force")
     elif failed(done.left):
-        rows.append(f"To try those again: {command} {force}")
+        rows.append(f"To try those again: {command} {prefix}force")
     if done.git.offer:
-        rows.append(f"To take back the turn's commits, which are not pushed: {command} {commits}")
-    if earlier and impossible(log, done):
+        rows.append(f"To take back the turn's commits, which are not pushed: {command} {prefix}commits")
+    if impossible(log, done) and (earlier := history.next_for(logs, "undo")):
         rows.append(f"Nothing was changed. Another {command} takes back the turn before: {earlier.task}")
-    return rows
+    return "\n".join(rows)
 
 
 def capped(rows: list[str], most: int = 40, indent: str = "  ") -> list[str]:

@@ -18,17 +18,7 @@ import msgspec
 from pith.host.files import atomic
 from pith.host.folders import real
 from pith.plugins.undo.checkpoints.objects import UNCOVERED, CheckpointError, Entry, Objects, object_id
-from pith.plugins.undo.checkpoints.survey import (
-    CACHES,
-    CHANGED_AT,
-    MODE,
-    NO_STAMP,
-    SIZE,
-    Folder,
-    Stamp,
-    Survey,
-    stamp_of,
-)
+from pith.plugins.undo.checkpoints.walker import CACHES, CHANGED_AT, MODE, SIZE, Folder, Stamp, Walker
 
 MOST_FILES = 200_000
 LARGEST_FILE = 20 << 20
@@ -41,7 +31,7 @@ _EMPTY_TREE = object_id(b"tree", b"")
 
 
 class TooLarge(CheckpointError):
-    """This is no project's folder, and it is not copied."""
+    """The workspace is too large to be a project, and is not copied."""
 
 
 class _Saved(NamedTuple):
@@ -53,7 +43,7 @@ class _Saved(NamedTuple):
 class Snapshots:
     def __init__(self, root: Path, objects: Objects, left_out: Collection[Path]) -> None:
         self._root, self._objects = root, objects
-        self._survey = Survey(root, left_out)
+        self._walker = Walker(root, left_out)
         self._folders: dict[bytes, Folder] = {}
         self._saved: dict[bytes, _Saved] = {}
         self._unindexed = 0  # files read since the index was written
@@ -78,7 +68,7 @@ class Snapshots:
                 last = _Saved(files, below, self._objects.put_tree(named))
             saved[folder.path] = last
             trees[folder.path] = Entry(folder.stamp[MODE], last.tree)
-        self._folders = {f.path: _distrusting_fresh(f, began) if f.path in entries else f for f in folders}
+        self._folders = {f.path: _without_recent_stamps(f, began) if f.path in entries else f for f in folders}
         self._saved = saved
         if self._unindexed >= WORTH_A_PACK:
             self.save_index()
@@ -92,8 +82,8 @@ class Snapshots:
             if UNCOVERED not in map(itemgetter(0), saved.entries + saved.below):
                 continue
             for name, entry in zip(folder.files + folder.folders, saved.entries + saved.below, strict=True):
-                if entry.mode == UNCOVERED and path + name != b".git" and not is_cache(os.fsdecode(name)):
-                    found.append(os.fsdecode(path + name) + "/" * (entry == UNCOVERED_FOLDER))
+                if entry.mode == UNCOVERED and path + name != b".git" and os.fsdecode(name) not in CACHES:
+                    found.append(os.fsdecode(path + name) + ("/" if entry == UNCOVERED_FOLDER else ""))
         return sorted(found)
 
     def repositories(self) -> list[str]:
@@ -113,8 +103,9 @@ class Snapshots:
                 atomic.write(self._objects.path / INDEX, index, 0o600, sync=False)
             self._unindexed = 0
 
-    def forget(self) -> None:
-        """For when the store is let go of: pruning may then remove what is remembered here."""
+    def close(self) -> None:
+        """Pruning may now remove what is remembered here."""
+        self.save_index()
         self._folders, self._saved = {}, {}
 
     def _load_index(self) -> None:
@@ -139,7 +130,7 @@ class Snapshots:
 
     def _walk(self, kept: Callable[[bytes], bool]) -> list[Folder]:
         folders, count = [], 0
-        for folder in self._survey.walk(self._folders, kept):
+        for folder in self._walker.walk(self._folders, kept):
             folders.append(folder)
             count += len(folder.files) + 1
             if count > MOST_FILES or self._too_many:
@@ -172,22 +163,6 @@ class Snapshots:
         return entries
 
 
-def is_cache(path: str) -> bool:
-    """Of a folder that is not covered: is it not even worth a mention?"""
-    return path.rpartition("/")[2] in CACHES
-
-
-def save_path(objects: Objects, path: Path, whole: bool) -> Entry | None:
-    """What is at one path now. A folder is given without its content."""
-    try:
-        stamp = stamp_of(os.lstat(path))
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    if stat.S_ISDIR(stamp[MODE]):
-        return Entry(stamp[MODE], "")
-    return save_file(objects, os.fsencode(path), stamp, LARGEST_NAMED_FILE if whole else LARGEST_FILE)
-
-
 def save_file(objects: Objects, path: bytes, stamp: Stamp, largest: int) -> Entry:
     """A file that cannot be copied is still entered, so that it is never taken for a new one."""
     data = None
@@ -211,11 +186,11 @@ def _largest_that_fits(sizes: list[int]) -> int:
     return LARGEST_FILE
 
 
-def _distrusting_fresh(folder: Folder, began: int) -> Folder:
+def _without_recent_stamps(folder: Folder, began: int) -> Folder:
     """Clocks tick coarsely, so what changed just now could change again and keep its stamp."""
 
     def trusted(stamp: Stamp) -> Stamp:
         tick = 20_000_000 if stamp[CHANGED_AT] % 10_000_000 else 2_000_000_000
-        return stamp if stamp[CHANGED_AT] < began - tick else NO_STAMP
+        return stamp if stamp[CHANGED_AT] < began - tick else (0, 0, 0, 0, 0)
 
     return folder._replace(stamp=trusted(folder.stamp), stamps=[trusted(stamp) for stamp in folder.stamps])

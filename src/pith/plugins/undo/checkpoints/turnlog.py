@@ -16,19 +16,21 @@ from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from msgspec import ValidationError, convert
+
 from pith.host.files import atomic
 from pith.plugins.undo.checkpoints import Change, CheckpointError, Checkpoints, gitstate, inventory
 from pith.plugins.undo.checkpoints.gitstate import GitChanges, Reset
-from pith.plugins.undo.checkpoints.inventory import Difference, Seen
+from pith.plugins.undo.checkpoints.inventory import Difference
 from pith.plugins.undo.checkpoints.objects import Entry
 
 VERSION = 1
 Direction = Literal["undo", "redo"]
-# Waits for a word from pith. If none comes, pith was killed, and the log's own time now says when.
+# Waits for a line from pith. If none comes, pith was killed, and the log's own time now says when.
 _WATCHER = """read -r word || printf '\\n{"kind":"killed"}\\n'"""
 
 
-class Span(NamedTuple):
+class CallStart(NamedTuple):
     """What was there when a call began: the whole workspace, the files that the call names, or both."""
 
     tree: str | None
@@ -58,7 +60,7 @@ class CallResult(NamedTuple):
     git: dict[str, GitChanges]  # by repository
 
 
-class Net(NamedTuple):
+class NetChange(NamedTuple):
     """What all of a turn's calls did to one path."""
 
     first: Entry | None  # before the first of them
@@ -78,7 +80,9 @@ class GitReport(NamedTuple):
     offer: bool = False  # the turn's commits could be taken back too
 
 
-class Move(NamedTuple):
+class Restore(NamedTuple):
+    """One undo or redo."""
+
     direction: Direction
     time: float
     changes: list[Change]
@@ -100,33 +104,33 @@ class TurnLog:
 
     @property
     def undone(self) -> bool:
-        return bool(self.moves) and self.moves[-1].direction == "undo"
+        return bool(self.restores) and self.restores[-1].direction == "undo"
 
-    def changed(self) -> list[Net]:
-        return [net for net in self.nets.values() if net.change.old != net.change.new or net.first != net.change.old]
+    def changed(self) -> list[NetChange]:
+        return [net for net in self.by_path.values() if net.change.old != net.change.new or net.first != net.change.old]
 
     def had_effect(self) -> bool:
         """Whether or not undo can take it back."""
         uncovered = (old or (new and new.role != "named") for _, old, new in self.uncovered_changes.values())
         git = (old != new for changes in self.git.values() for old, new in changes.values())
-        return bool(self.spans or self.changed() or self.unrecorded or any(uncovered) or any(git))
+        return bool(self.open_calls or self.changed() or self.unrecorded or any(uncovered) or any(git))
 
     def has_copy_of(self, path: str) -> bool:
         """Is it known exactly what was at a path before the turn's calls changed it?"""
-        net = self.nets.get(path)
+        net = self.by_path.get(path)
         return net is not None and (net.first is None or net.first.covered)
 
-    def last_undo(self) -> list[Move]:
-        """It may have taken several moves, and overwritten more than the turn's work. The newest comes first."""
-        moves = dropwhile(lambda move: move.direction == "redo", reversed(self.moves))
-        return list(takewhile(lambda move: move.direction == "undo", moves))
+    def last_undo(self) -> list[Restore]:
+        """It may have taken several restores, and overwritten more than the turn's work. The newest comes first."""
+        restores = dropwhile(lambda restore: restore.direction == "redo", reversed(self.restores))
+        return list(takewhile(lambda restore: restore.direction == "undo", restores))
 
     @classmethod
-    def of_span(cls, store: Checkpoints, span: Span, began: int) -> TurnLog:
+    def since_checkpoint(cls, store: Checkpoints, start: CallStart, began: int) -> TurnLog:
         """A log that is not stored, in which all that happened since a checkpoint is the work of one command."""
         log = cls(store.path / "turns" / f"{began:020}-unsaved")
-        log._apply({"kind": "begin", "number": 1, **span._asdict()})
-        log._apply({"kind": "end", "number": 1, **span.result(store)._asdict()})
+        log._apply({"kind": "begin", "number": 1, **start._asdict()})
+        log._apply({"kind": "end", "number": 1, **start.result(store)._asdict()})
         return log
 
     # While the turn runs
@@ -172,12 +176,12 @@ class TurnLog:
     # Afterwards
 
     @contextmanager
-    def claimed(self, patience: float = 1.0) -> Iterator[None]:
+    def locked(self, timeout: float = 1.0) -> Iterator[None]:
         """For adding to the log of a turn that is over."""
         self._file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
         try:
-            deadline = time.monotonic() + patience
-            while not _lock(self._file):
+            deadline = time.monotonic() + timeout
+            while not atomic.try_lock(self._file):
                 if time.monotonic() >= deadline:
                     raise CheckpointError(f"Session {self.session} is still changing files. Wait, or interrupt it.")
                 time.sleep(0.005)
@@ -187,13 +191,13 @@ class TurnLog:
             os.close(self._file)
             self._file = None
 
-    def settle(self, store: Checkpoints) -> None:
+    def close_crashed_calls(self, store: Checkpoints) -> None:
         """Close the calls that a crash left open. What is newer than the crash may be the user's own work."""
         killed_at = self.path.stat().st_mtime_ns if self._killed else 0
-        for number, span in list(self.spans.items()):
-            for path in span.files:
-                atomic.remove_drafts((store.root / path).parent)
-            result = span.result(store)
+        for number, start in list(self.open_calls.items()):
+            for path in start.files:
+                atomic.remove_temporary_files((store.root / path).parent)
+            result = start.result(store)
             unsure = []
             for change in result.changes:
                 with suppress(OSError):
@@ -203,8 +207,8 @@ class TurnLog:
 
     def _read(self) -> None:
         self.session = self.task = ""
-        self.spans: dict[int, Span] = {}  # of the calls that have not ended
-        self.nets: dict[str, Net] = {}
+        self.open_calls: dict[int, CallStart] = {}  # of the calls that have not ended
+        self.by_path: dict[str, NetChange] = {}
         self.written: set[tuple[str, Entry | None]] = set()  # by calls that named the file, so surely this turn's
         self.by_commands: set[str] = set()
         self.uncovered: list[str] = []  # the folders and files that checkpoints left out
@@ -213,13 +217,13 @@ class TurnLog:
         self.deleted: set[str] = set()  # of those, the paths that some call removed or emptied
         self.unrecorded = ""  # why no checkpoint could be taken for a command
         self.git: dict[str, GitChanges] = {}
-        self.moves: list[Move] = []
-        self.unfinished: list[Change] = []  # planned by a move that was cut short
+        self.restores: list[Restore] = []
+        self.unfinished: list[Change] = []  # planned by an undo or redo that was cut short
         self._renames: list[Rename] = []  # likewise
         self._killed = False
         with suppress(FileNotFoundError):
             for line in self.path.read_bytes().split(b"\n"):
-                with suppress(ValueError, KeyError, TypeError):  # a damaged line loses only itself
+                with suppress(ValueError, KeyError, TypeError, ValidationError):  # a damaged line loses only itself
                     self._apply(json.loads(line))
 
     def _apply(self, line: dict[str, Any]) -> None:
@@ -230,42 +234,41 @@ class TurnLog:
                     raise CheckpointError(f"{self.path} is in format {line['version']}. Upgrade pith to use it.")
                 self.session, self.task = line["session"], line["task"]
             case "begin":
-                files = {path: _entry(entry) for path, entry in line["files"].items()}
-                self.spans[line["number"]] = Span(line["tree"], files, line.get("inventory"))
+                self.open_calls[line["number"]] = convert(
+                    (line["tree"], line["files"], line.get("inventory")), CallStart
+                )
                 self.inventory = self.inventory or line.get("inventory")
             case "uncovered":
                 self.uncovered += line["paths"]
             case "unrecorded":
                 self.unrecorded = line["reason"]
             case "end":
-                span = self.spans.pop(line["number"], Span(None, {}))
+                start = self.open_calls.pop(line["number"], CallStart(None, {}))
                 unsure = set(line.get("unsure", ()))
-                for change in _changes(line):
+                for change in convert(line["changes"], list[Change]):
                     self._extend(change, change.path not in unsure)
-                    if span.tree:
+                    if start.tree:
                         self.by_commands.add(change.path)
-                    elif change.path in span.files:
+                    elif change.path in start.files:
                         self.written.add((change.path, change.new))
-                for path, old, new in line.get("uncovered", ()):
-                    self._extend_uncovered(Difference(path, old and Seen(*old), new and Seen(*new)))
+                for difference in convert(line.get("uncovered", ()), list[Difference]):
+                    self._extend_uncovered(difference)
                 for name, changes in line.get("git", {}).items():
                     self._extend_git(self.git.setdefault(name, {}), changes)
             case "moving":
-                self.unfinished += _changes(line)
-                self._renames += [Rename(*rename) for rename in line.get("renames", ())]
+                self.unfinished += convert(line["changes"], list[Change])
+                self._renames += convert(line.get("renames", ()), list[Rename])
             case "moved":
-                resets, *rest = line.get("git", ([], [], []))
-                git = GitReport([Reset(*reset) for reset in resets], *rest)
-                self.moves.append(
-                    Move(line["direction"], line["time"], self.unfinished, line["left"], self._renames, git)
-                )
+                git = convert(line.get("git", ([], [], [])), GitReport)
+                done = Restore(line["direction"], line["time"], self.unfinished, line["left"], self._renames, git)
+                self.restores.append(done)
                 self.unfinished, self._renames = [], []
 
     def _extend(self, change: Change, sure: bool) -> None:
-        net = self.nets.get(change.path)
+        net = self.by_path.get(change.path)
         if net and net.change.new == change.old:
             change = change._replace(old=net.change.old)
-        self.nets[change.path] = Net(net.first if net else change.old, change, sure)
+        self.by_path[change.path] = NetChange(net.first if net else change.old, change, sure)
 
     def _extend_uncovered(self, difference: Difference) -> None:
         path, old, new = difference
@@ -277,24 +280,7 @@ class TurnLog:
         if old and (new is None or not new.size or new.is_folder != old.is_folder):
             self.deleted.add(path)
 
-    @staticmethod
-    def _extend_git(known: GitChanges, changes: GitChanges) -> None:
+    def _extend_git(self, known: GitChanges, changes: GitChanges) -> None:
         for key, (old, new) in changes.items():
             # If someone else moved it between two calls, that is not the turn's to take back.
             known[key] = known[key][0] if key in known and known[key][1] == old else old, new
-
-
-def _lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _entry(stored: list[Any] | None) -> Entry | None:
-    return Entry(*stored) if stored else None
-
-
-def _changes(line: dict[str, Any]) -> list[Change]:
-    return [Change(path, _entry(old), _entry(new)) for path, old, new in line["changes"]]

@@ -1,4 +1,4 @@
-"""Carries out an undo or redo: renames, stashes, files and commits."""
+"""Applies an undo or redo: renames, stashes, files and commits."""
 
 from __future__ import annotations
 
@@ -8,31 +8,22 @@ import time
 from collections.abc import Collection
 from contextlib import suppress
 
-from pith.host.git import GitError
+from pith.host import git
 from pith.plugins.undo.checkpoints import Checkpoints, behind_a_link, gitstate
 from pith.plugins.undo.checkpoints.gitstate import Reset
 from pith.plugins.undo.checkpoints.inventory import parents
-from pith.plugins.undo.checkpoints.planning import ONLY_COPY, Plan, plan_redo, plan_undo
-from pith.plugins.undo.checkpoints.turnlog import Direction, GitReport, Move, Rename, TurnLog
+from pith.plugins.undo.checkpoints.planning import ONLY_COPY, UndoPlan, plan_redo, plan_undo
+from pith.plugins.undo.checkpoints.turnlog import Direction, GitReport, Rename, Restore, TurnLog
 
 
-def plan(store: Checkpoints, log: TurnLog, direction: Direction) -> Plan:
-    return plan_undo(store, log) if direction == "undo" else plan_redo(store, log)
-
-
-def move(
-    store: Checkpoints,
-    log: TurnLog,
-    direction: Direction,
-    force: bool = False,
-    commits: bool = False,
-    confirmed: Collection[str] = (),
-) -> Move:
+def apply(
+    store: Checkpoints, log: TurnLog, direction: Direction, force: bool, commits: bool, confirmed: Collection[str] = ()
+) -> Restore:
     """If this is cut short, the turn still counts as not moved, and the next try finishes the job."""
-    with store.using(), log.claimed():
-        log.settle(store)
+    with store.using(), log.locked():
+        log.close_crashed_calls(store)
         if direction == "undo":
-            named = [path for path, why in log.moves[-1].left.items() if why == ONLY_COPY] if log.undone else []
+            named = [path for path, why in log.restores[-1].left.items() if why == ONLY_COPY] if log.undone else []
             planned = plan_undo(store, log, force, {*confirmed, *named} if force else ())
         else:
             planned = plan_redo(store, log, force)
@@ -42,7 +33,7 @@ def move(
     return done
 
 
-def roll_back(store: Checkpoints, log: TurnLog) -> Move:
+def roll_back(store: Checkpoints, log: TurnLog) -> Restore:
     """In mid-turn: takes back the turn's calls so far, with their own commits. The log is not written to."""
     with store.using():
         return _undo(store, log, plan_undo(store, log), commits=True, force=False)
@@ -54,61 +45,60 @@ def own_commits(store: Checkpoints, log: TurnLog) -> list[Reset]:
     return [reset for reset in found if reset]
 
 
-def _undo(store: Checkpoints, log: TurnLog, planned: Plan, commits: bool, force: bool) -> Move:
+def _undo(store: Checkpoints, log: TurnLog, planned: UndoPlan, commits: bool, force: bool) -> Restore:
     renames, errors = _rename_all(store, planned.renames)
     renamed = not errors
     restored = []
     for name, now in store.repositories.read(log.git).items():
         for commit, message in gitstate.dropped_stashes(log.git[name], now):
             try:
-                gitstate.store_stash(store.root / name, commit, message)
+                folder = store.root / name
+                git.run(folder, "stash", "store", "-q", "-m", message, commit, env=git.identity(folder))
                 restored.append(f'the stash "{message}"')
-            except GitError as error:
+            except git.GitError as error:
                 errors[f"stash {commit[:7]}"] = str(error)
     if not renamed or (errors and not force):  # the plan counts on all of that being back
-        return Move("undo", time.time(), [], errors, renames, GitReport([], restored, []))
+        return Restore("undo", time.time(), [], errors, renames, GitReport([], restored, []))
     done = _restore(store, "undo", planned)
-    git = _report(store, log, own_commits(store, log) if commits else [], restored, what_stays=True)
-    return done._replace(renames=renames, git=git)
+    resets = own_commits(store, log) if commits else []
+    report = _reset_all(store, resets, restored)
+    for name, now in store.repositories.read(log.git).items():
+        rows = gitstate.remaining_changes(store.root / name, log.git[name], now)
+        report.stays.extend(f"in {name}: {row}" if name else row for row in rows)
+    return done._replace(renames=renames, git=report._replace(offer=not resets and bool(own_commits(store, log))))
 
 
-def _redo(store: Checkpoints, log: TurnLog, planned: Plan) -> Move:
+def _redo(store: Checkpoints, log: TurnLog, planned: UndoPlan) -> Restore:
     done = _restore(store, "redo", planned)
     renames, errors = _rename_all(store, planned.renames)
     for folder in (folder for source, _ in renames for folder in parents(source) if folder in log.deleted):
         with suppress(OSError):
             (store.root / folder).rmdir()
-    resets = [reset.reversed() for move in log.last_undo() for reset in move.git.resets]
-    return done._replace(
-        left=done.left | errors, renames=renames, git=_report(store, log, resets, [], what_stays=False)
-    )
+    resets = [
+        reset._replace(old=reset.new, new=reset.old) for restore in log.last_undo() for reset in restore.git.resets
+    ]
+    return done._replace(left=done.left | errors, renames=renames, git=_reset_all(store, resets, []))
 
 
-def _restore(store: Checkpoints, direction: Direction, planned: Plan) -> Move:
+def _restore(store: Checkpoints, direction: Direction, planned: UndoPlan) -> Restore:
     failed = store.restore(planned.changes)
     folders = {change.path for change in planned.changes if change.of_folder}  # one with new files in it just stays
     left = planned.left | {path: why for path, why in failed.items() if path not in folders}
     changes = [change for change in planned.changes if change.path not in failed]
-    return Move(direction, time.time(), changes, left, [], GitReport([], [], []))
+    return Restore(direction, time.time(), changes, left, [], GitReport([], [], []))
 
 
-def _report(store: Checkpoints, log: TurnLog, resets: list[Reset], restored: list[str], what_stays: bool) -> GitReport:
-    """Makes the resets, and says how the repositories stand then."""
+def _reset_all(store: Checkpoints, resets: list[Reset], restored: list[str]) -> GitReport:
     report = GitReport([], restored, [])
     for reset in resets:
         try:
             gitstate.reset(store.root, reset)
-        except GitError as error:
+        except git.GitError as error:
             report.stays.append(f"the commits could not be moved: {error}")
         else:
             report.resets.append(reset)
             restored.append(reset.describe())
-    if not what_stays:
-        return report
-    for name, now in store.repositories.read(log.git).items():
-        rows = gitstate.what_stays(store.root / name, log.git[name], now)
-        report.stays.extend(f"in {name}: {row}" if name else row for row in rows)
-    return report._replace(offer=not resets and bool(own_commits(store, log)))
+    return report
 
 
 def _rename_all(store: Checkpoints, renames: list[Rename]) -> tuple[list[Rename], dict[str, str]]:

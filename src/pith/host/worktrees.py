@@ -5,13 +5,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pith.host import git, installing
+from pith.core.messages import Value
+from pith.host import git
+from pith.host.files.atomic import try_lock
 from pith.host.folders import Folders, private_folder
+from pith.host.workspace import Workspace
 
+RECORD = "worktree.place"  # by which a session finds its worktree again
 # Running the tests leaves these behind. They are nobody's work, even where no .gitignore says so.
 _CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 _INNER_REPOSITORY = "160000"  # its mode in the index
@@ -44,7 +48,7 @@ class Worktree(NamedTuple):
         git.run(self.path, "add", "-A", *_ALL_BUT_CACHES)
         return git.text(self.path, "write-tree")
 
-    def uncarried(self) -> list[str]:
+    def not_in_patches(self) -> list[str]:
         """What no commit or patch would carry: ignored files, and repositories inside this one."""
         names = git.text(self.path, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         ignored = [name for name in names.split("\0") if name and not set(Path(name).parts) & set(_CACHES)]
@@ -61,10 +65,32 @@ class Patch(NamedTuple):
     names: list[str]  # from the top of the working tree
 
 
+class WorktreeRecord(Value):
+    name: str
+    root: str
+
+
+class WorktreeWorkspace(Workspace):
+    """A workspace in a named worktree, which no other pith may use meanwhile."""
+
+    def __init__(self, home: Workspace, name: str) -> None:
+        parts_are_plain = all(re.fullmatch(r"\w[\w.-]*", part) for part in name.split("/"))
+        if not parts_are_plain or len(name.encode()) > 100 or re.search(r"\.\.|\.(lock)?(/|$)", name):
+            raise WorktreeError(f"{name!r} cannot name a worktree. Use letters, digits and hyphens, such as fix-login.")
+        self.name, self.branch = name, f"pith/{name}"
+        self.tree = tree = locate(home.folders, home.root, name)
+        with ExitStack() as stack:
+            lock = stack.enter_context(open(private_folder(tree.path.parent) / f"{tree.path.name}.lock", "ab"))
+            if not try_lock(lock.fileno()):
+                raise WorktreeError(f"Another pith is using the worktree {name}. Choose another name.")
+            self.is_new = not tree.path.exists()
+            _open_on(tree, self.branch)
+            self.lock = stack.pop_all()
+        super().__init__(tree.root, home.folders, home.root)
+
+
 def locate(folders: Folders, root: Path, name: str) -> Worktree:
     """Where a worktree of this name is or would be."""
-    if not shutil.which("git"):
-        raise WorktreeError(f"A worktree needs git, which is not installed. Run `{installing.package('git')}`.")
     try:
         top = Path(git.text(root, "rev-parse", "--show-toplevel"))
     except git.GitError as error:
@@ -78,18 +104,11 @@ def locate(folders: Folders, root: Path, name: str) -> Worktree:
     return Worktree(top, path, path / root.relative_to(top))
 
 
-def check_name(name: str) -> None:
-    parts_are_plain = all(re.fullmatch(r"\w[\w.-]*", part) for part in name.split("/"))
-    if not parts_are_plain or len(name.encode()) > 100 or re.search(r"\.\.|\.(lock)?(/|$)", name):
-        raise WorktreeError(f"{name!r} cannot name a worktree. Use letters, digits and hyphens, such as fix-login.")
-
-
-def open_on(tree: Worktree, branch: str) -> None:
+def _open_on(tree: Worktree, branch: str) -> None:
     """Make the worktree, on `branch` if that exists and else on a new one from HEAD. An existing one is kept."""
     if tree.path.exists():
         tree.check()
     else:
-        private_folder(tree.path.parent)
         with suppress(git.GitError):  # git remembers a worktree whose folder was deleted by hand
             tree.remove()
         start = (branch,) if _commit(tree.checkout, f"refs/heads/{branch}") else ("-b", branch, "HEAD")
@@ -116,7 +135,7 @@ def remove_if_unchanged(tree: Worktree, branch: str) -> bool:
     """Remove the worktree and its branch, unless either holds anything that is nowhere else."""
     tree.check()
     others = (f"--exclude={branch}", "--branches", *filter(None, [_commit(tree.checkout, "HEAD")]))
-    if tree.uncarried() or git.run(tree.path, "status", "--porcelain", "-uall", *_ALL_BUT_CACHES):
+    if tree.not_in_patches() or git.run(tree.path, "status", "--porcelain", "-uall", *_ALL_BUT_CACHES):
         return False
     if git.run(tree.path, "rev-list", "-1", "HEAD", f"refs/heads/{branch}", "--not", *others):
         return False

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith.plugins.undo.checkpoints import Change, Checkpoints, behind_a_link
-from pith.plugins.undo.checkpoints.inventory import Seen, look, parents
+from pith.plugins.undo.checkpoints.inventory import FileInfo, look, parents
 from pith.plugins.undo.checkpoints.turnlog import Rename, TurnLog
 
 # gzip, zip, bzip2, xz, zstd, lz4, 7z and rar
@@ -42,7 +42,7 @@ class Renames:
                 return source and source + path[len(place) :]
         return path
 
-    def look(self, path: str) -> Seen | None:
+    def look(self, path: str) -> FileInfo | None:
         source = self.source_of(path)
         return look(self.root, source) if source else None
 
@@ -60,8 +60,8 @@ class Renames:
         return True
 
 
-def find_renames(root: Path, log: TurnLog, before: dict[str, Seen]) -> Renames:
-    places = [path for path, net in log.nets.items() if net.change.new and not (net.first and net.first.is_folder)]
+def find_renames(root: Path, log: TurnLog, before: dict[str, FileInfo]) -> Renames:
+    places = [path for path, net in log.by_path.items() if net.change.new and not (net.first and net.first.is_folder)]
     places += [path for path, difference in log.uncovered_changes.items() if difference.new]
     missing = {path: old for path, old, _ in sorted(log.uncovered_changes.values()) if old}
     by_inode = {seen.inode: (path, seen) for path in (places if missing else ()) if (seen := look(root, path))}
@@ -69,7 +69,7 @@ def find_renames(root: Path, log: TurnLog, before: dict[str, Seen]) -> Renames:
     for path in before:
         inside[path.rpartition("/")[0]].append(path)
 
-    def is_it(path: str, source: str, found: Seen) -> bool:
+    def is_it(path: str, source: str, found: FileInfo) -> bool:
         return missing[path].same(found) or any(
             before[inner].same(look(root, source + inner[len(path) :])) for inner in inside[path]
         )
@@ -85,7 +85,7 @@ def find_renames(root: Path, log: TurnLog, before: dict[str, Seen]) -> Renames:
     return renames
 
 
-class Losses(NamedTuple):
+class LostData(NamedTuple):
     """How the state that undo returns to falls short of the one before the turn."""
 
     deleted: bool  # by the turn itself
@@ -94,20 +94,20 @@ class Losses(NamedTuple):
     heads: set[bytes]  # the first bytes of the lost files
 
 
-def find_losses(log: TurnLog, before: dict[str, Seen], renames: Renames) -> Losses:
+def find(log: TurnLog, before: dict[str, FileInfo], renames: Renames) -> LostData:
     root = renames.root
     if not log.inventory:  # 0.1.0 kept none
         gone = any(not os.path.lexists(root / path) for path in log.uncovered)
         replaced = any(net.first and not net.first.covered for net in log.changed())
-        return Losses(gone or replaced, False, False, set())
+        return LostData(gone or replaced, False, False, set())
     lost = {path: old for path, old in before.items() if is_lost(old, renames.look(path))}
     deleted = any(path in log.deleted and (old.size or old.is_folder) for path, old in lost.items())
     large = (renames.source_of(path) for path, old in before.items() if old.partial and old.role == "data")
     unknown = bool(log.by_commands) and any(_names_changed(root / source, log.began) for source in large if source)
-    return Losses(deleted, bool(lost), unknown, {bytes.fromhex(old.head) for old in lost.values() if old.head})
+    return LostData(deleted, bool(lost), unknown, {bytes.fromhex(old.head) for old in lost.values() if old.head})
 
 
-def is_lost(old: Seen, now: Seen | None) -> bool:
+def is_lost(old: FileInfo, now: FileInfo | None) -> bool:
     if old.role == "witness" or (old.is_folder and not old.partial):  # a listed folder's files count one by one
         return False
     if old.is_folder or old.role != "data":
@@ -115,19 +115,19 @@ def is_lost(old: Seen, now: Seen | None) -> bool:
     return not old.same(now)
 
 
-def may_hold_lost_data(store: Checkpoints, log: TurnLog, losses: Losses, change: Change) -> bool:
+def may_be_in(store: Checkpoints, log: TurnLog, lost: LostData, change: Change) -> bool:
     """Could the version of a file that this change replaces be the last trace of something lost?"""
-    if not any(losses) or not change.covered or not (data := store.read(change.old)):
+    if not any(lost) or not change.covered or not (data := store.read(change.old)):
         return False
     if change.path in log.by_commands:
         now = look(store.root, change.path)
         moved_here = now is not None and now.modified < log.began * 1e9
-        if losses.deleted or (losses.unknown and (change.new is None or moved_here)):
+        if lost.deleted or (lost.unknown and (change.new is None or moved_here)):
             return True
-    if data.startswith(_ARCHIVES) or len(data) * len(losses.heads) > MOST_COMPARED:
+    if data.startswith(_ARCHIVES) or len(data) * len(lost.heads) > MOST_COMPARED:
         return True
     earlier = store.read(change.new)
-    return any(data.count(head) > earlier.count(head) for head in losses.heads)
+    return any(data.count(head) > earlier.count(head) for head in lost.heads)
 
 
 def _names_changed(folder: Path, since: float) -> bool:

@@ -1,8 +1,10 @@
-"""Whether a span of text begins or ends inside a name, a number or an operator."""
+"""Where a name, a number or an operator begins and ends, and where the space between two of them matters."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 # Scripts past these ranges put no spaces between words, or attach particles to them.
 _LETTER = r"(?:[^\W\u0e00-\u1dff\u2000-\U0010ffff]|[\u0300-\u036f])"
@@ -16,6 +18,20 @@ _PART_START = re.compile(rf"(?!{_IN_WORD})|(?<=_)|_|(?<=[a-z])[A-Z]")
 _NUMBER_EDGE = re.compile(_IN_NUMBER)
 _NAME = re.compile(r"[^\W\d]\w*")
 _PHRASE_TAIL = re.compile(r"(?<=[a-z])[a-z]++(?: [A-Za-z]++)++")
+_SEPARATOR = re.compile(r"[()\[\]{},;:]|[-+*/%<>=!&|]*=>?")
+_BINARY_OPERATOR = re.compile(r"[-+*/%<>&|?^]+")
+_SPACE_SEPARATED_FILE = re.compile(
+    r".*\.(?:(?:ba|z|k|fi)?sh|ps1|bat|cmd|mk|ya?ml|env)|\.(?:env.*|\w*shrc|\w*profile)|(?:docker|make|just)file.*",
+    re.IGNORECASE,
+)
+_SHELL_SHEBANG = re.compile(r"#![^\n]{0,100}sh\b")
+
+
+def positions(text: str, part: str) -> Iterator[int]:
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + 1)
 
 
 def is_name(text: str) -> bool:
@@ -41,3 +57,24 @@ def begins_name_part(text: str, start: int, end: int) -> bool:
 def is_phrase_tail(text: str, start: int, end: int) -> bool:
     """Plain words of which only the first is cut short. With no operator or number, it is no statement to mistake."""
     return bool(_PHRASE_TAIL.fullmatch(text, start, end)) and not _IN_TOKEN.match(text, end)
+
+
+def spaces_matter(path: Path, content: str) -> bool:
+    """In shell scripts and YAML, even `x = 1` is not `x=1`."""
+    return bool(_SPACE_SEPARATED_FILE.fullmatch(path.name) or _SHELL_SHEBANG.match(content))
+
+
+def spaced_alike(tokens: Sequence[str], asked: Sequence[bool], found: Sequence[bool], strict: bool) -> bool:
+    """`a+b` is `a + b`, but `- l` is not `-l`. `asked[n]` and `found[n]` say whether space follows `tokens[n]`."""
+
+    def is_free(at: int) -> bool:
+        if tokens[at] == "\n":
+            return True
+        if strict:
+            return False
+        if _SEPARATOR.fullmatch(tokens[at]):
+            return True
+        between_operands = 0 < at < len(tokens) - 1 and bool(_BINARY_OPERATOR.fullmatch(tokens[at]))
+        return between_operands and asked[at - 1] == asked[at] and found[at - 1] == found[at]
+
+    return all(asked[at] == found[at] or is_free(at) or is_free(at + 1) for at in range(len(tokens) - 1))

@@ -1,33 +1,29 @@
-"""A quick look at every folder that a checkpoint covers: names, sizes and times, but no content."""
+"""Walks every folder that a checkpoint covers: names, sizes and times, but no content."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from pith.host import git
-from pith.host.files.listing import NEVER_LISTED
-from pith.host.files.patterns import Patterns
+from pith.host.files.listing import NEVER_LISTED, Ignores, inherited_ignores, is_ignored, read_ignores
 from pith.host.git import repository
 
-Stamp = tuple[int, int, int, int, int]
+Stamp = tuple[int, int, int, int, int]  # a plain tuple, which is much quicker to make than a named one
 stamp_of = attrgetter("st_ctime_ns", "st_size", "st_mode", "st_mtime_ns", "st_ino")
 CHANGED_AT, SIZE, MODE = 0, 1, 2
-NO_STAMP: Stamp = (0, 0, 0, 0, 0)
 
-CACHES = {"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}  # not even worth a mention
+CACHES = {"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}  # never reported
 VERSION_CONTROL = NEVER_LISTED - CACHES
 PACKAGES = {"node_modules"}
-MARKS_OF_PACKAGES = {"pyvenv.cfg", "CACHEDIR.TAG"}
+PACKAGE_MARKERS = {"pyvenv.cfg", "CACHEDIR.TAG"}
 _NEVER_ENTERED = {os.fsencode(name) for name in NEVER_LISTED | PACKAGES}
-_MARKS = [os.fsencode(name) for name in MARKS_OF_PACKAGES]
-# The text of each ignore file that applies, with the length of its folder's path.
-Ignores = tuple[tuple[int, bytes], ...]
+_MARKER_FILES = [os.fsencode(name) for name in PACKAGE_MARKERS]
 
 
 class Folder(NamedTuple):
@@ -38,10 +34,10 @@ class Folder(NamedTuple):
     folders: list[bytes]  # those that are not covered too
 
 
-class Survey:
+class Walker:
     """Ignored folders are left out. Ignored single files are not: .env is as easily lost as any other."""
 
-    def __init__(self, root: Path, left_out: Collection[Path]) -> None:
+    def __init__(self, root: Path, left_out: Iterable[Path]) -> None:
         self._root = root
         self._prefix = os.path.join(os.fsencode(root), b"")
         self._left_out = {os.fsencode(path) + b"/" for path in left_out}
@@ -52,26 +48,26 @@ class Survey:
 
         A folder that is `kept` is entered even if it is ignored.
         """
-        pending = [(b"", self._inherited())]
+        pending = [(b"", inherited_ignores(self._root))]
         while pending:
             path, ignores = pending.pop()
             try:
-                folder = self._look(path, known.get(path))
+                folder = self._list(path, known.get(path))
             except OSError:
                 if path:
                     continue
                 raise
-            if path and any(mark in folder.files for mark in _MARKS) and not kept(path):
+            if path and any(mark in folder.files for mark in _MARKER_FILES) and not kept(path):
                 continue
             if folder.folders and b".gitignore" in folder.files:
-                ignores += _read(self._prefix + path, b".gitignore")
+                ignores += read_ignores(os.fsdecode(self._prefix + path))
             for name in folder.folders:
                 inner = path + name + b"/"
                 if name not in _NEVER_ENTERED and (self._covers(inner, ignores) or kept(inner)):
                     pending.append((inner, ignores))
             yield folder
 
-    def _look(self, path: bytes, known: Folder | None) -> Folder:
+    def _list(self, path: bytes, known: Folder | None) -> Folder:
         descriptor = os.open(self._prefix + path[:-1], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             stamp, lstat = stamp_of(os.fstat(descriptor)), os.lstat
@@ -95,22 +91,9 @@ class Survey:
     def _covers(self, path: bytes, ignores: Ignores) -> bool:
         if path not in self._verdicts or self._verdicts[path][0] != ignores:
             whole = self._prefix + path
-            covered = whole not in self._left_out and (not _ignored(whole, ignores) or path in self._tracked)
-            self._verdicts[path] = ignores, covered
+            ignored = is_ignored(os.fsdecode(whole), ignores) and path not in self._tracked
+            self._verdicts[path] = ignores, not ignored and whole not in self._left_out
         return self._verdicts[path][1]
-
-    def _inherited(self) -> Ignores:
-        if not self._top:
-            return ()
-        ignores = _read(os.fsencode(self._top), b".git/info/exclude")
-        for parent in reversed(self._root.parents):
-            if parent.is_relative_to(self._top):
-                ignores += _read(os.fsencode(parent), b".gitignore")
-        return () if self._top != self._root and _ignored(self._prefix, ignores) else ignores
-
-    @cached_property
-    def _top(self) -> Path | None:
-        return repository.top_of(self._root)
 
     @cached_property
     def _tracked(self) -> set[bytes]:
@@ -118,31 +101,7 @@ class Survey:
         found = set()
         with suppress(git.GitError):
             words = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]
-            for path in git.call(self._root, words).split(b"\0") if self._top else []:
+            for path in git.call(self._root, words).split(b"\0") if repository.top_of(self._root) else []:
                 while path := os.path.dirname(path):
                     found.add(path + b"/")
         return found
-
-
-def _read(folder: bytes, name: bytes) -> Ignores:
-    path = os.path.join(folder, name)
-    with suppress(OSError):
-        if os.path.isfile(path):
-            with open(path, "rb") as file:
-                rows = file.read(1 << 20).replace(b"\r\n", b"\n").split(b"\n")
-            rules = [row for row in rows if row and not row.startswith(b"#")]
-            if rules:
-                return ((len(os.path.join(folder, b"")), b"\n".join(rules)),)
-    return ()
-
-
-def _ignored(path: bytes, ignores: Ignores) -> bool:
-    for start, rules in reversed(ignores):
-        if (verdict := _patterns(rules).verdict(os.fsdecode(path[start:]))) is not None:
-            return verdict
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _patterns(rules: bytes) -> Patterns:
-    return Patterns(os.fsdecode(rules).removeprefix("\ufeff").split("\n"))
