@@ -9,7 +9,9 @@ from support import real
 from support.harness import Command, Folder, Trial
 from support.server import Server
 
-pytest_plugins = [f"support.fixtures.{name}" for name in ("chat", "commands", "context", "guards", "small", "web")]
+pytest_plugins = [
+    f"support.fixtures.{name}" for name in ("chat", "commands", "context", "guards", "reader", "small", "web")
+]
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -1,4 +1,4 @@
-"""A file gives the same result however it was saved, or a message that names the cause. See docs/files.md."""
+"""A file gives the same result however it was saved, or a message that names the cause."""
 
 import asyncio
 import json

@@ -2,7 +2,6 @@
 
 import json
 import re
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,49 +10,31 @@ from markdown_it import MarkdownIt
 from pith.testing import call
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# The code in a line of prose or a table that counts as an example.
-INLINE = re.compile(
-    r"""[\w.-]+\ =\ | --set\ [a-z] | PITH_\w+=   # a setting with its value
-    | (.*[(|]\ ?)?pith\ [^<]                     # a command line
-    | (pipx?|uv\ tool)\ install\ | git\ worktree\ | scripts/\w+(\ |$) | \S*python\ benchmarks/
-    | /(?!(tmp|name|command)$)[a-z][\w:]*(\ |$)  # a slash command
-    | !`                                         # a command inside a skill
-    | \w+\{.*\}$                                 # a tool's call or signature
-    """,
-    re.VERBOSE,
-)
-CLAIMS = set()  # (page, words), for each example that a test has asked for
+TEXT = "\n".join(path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+_TOKENS = MarkdownIt().enable("table").parse(TEXT)
+BLOCKS = {token.content for token in _TOKENS if token.type in ("fence", "code_block")}
+INLINE = {part.content for token in _TOKENS for part in token.children or () if part.type == "code_inline"}
+CLAIMS = set()  # the words by which tests have asked for examples
 
 
-@cache
-def examples(page):
-    found = set()
-    for token in MarkdownIt().enable("table").parse(PAGES[page].read_text()):
-        if token.type in ("fence", "code_block"):
-            found.add(token.content)
-        found |= {
-            part.content for part in token.children or () if part.type == "code_inline" and INLINE.match(part.content)
-        }
-    return found
+def find(words):
+    """In any page: the inline code that is these words, else the only block or inline code that has them, else None."""
+    if words in INLINE:
+        return words
+    holding = [text for text in BLOCKS if words in text] or [text for text in INLINE if words in text]
+    return holding[0] if len(holding) == 1 else None
 
 
-def find(page, words):
-    """The example that is these words, or else the only one that holds them, or else None."""
-    holding = [text for text in examples(page) if words in text]
-    return words if words in holding else holding[0] if len(holding) == 1 else None
-
-
-def runs(page, **wanted):
-    """Gives a test each example as an argument: `@runs("hooks.md", config="[[hooks]]")`. A list gives a list."""
+def runs(**wanted):
+    """Gives a test each example as an argument: `@runs(config="[prices]")`. A list gives a list."""
 
     def claim(words):
         if isinstance(words, list):
             return [claim(one) for one in words]
-        CLAIMS.add((page, words))
-        return find(page, words)
+        CLAIMS.add(words)
+        return find(words)
 
-    return pytest.mark.parametrize(list(wanted), [pytest.param(*map(claim, wanted.values()), id=page)])
+    return pytest.mark.parametrize(list(wanted), [pytest.param(*map(claim, wanted.values()), id="example")])
 
 
 def fill(line, **values):

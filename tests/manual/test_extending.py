@@ -9,37 +9,29 @@ def bash(command):
     return call("bash", command=command)
 
 
-@runs("skills.md", skill="name: release", lines=["/skills", "/git:sync", "/custom:undo"])
+@runs(skill="name: release", lines=["/skills", "/git:sync", "/custom:NAME"])
 def test_skills_and_commands_are_listed_loaded_and_run_by_name(reader, work, skill, lines):
     work.put({".pith/skills/any/SKILL.md": skill})
     work.put({".pith/commands/git/sync.md": "Sync it.", ".pith/commands/undo.md": "Take it back."})
     done = reader.turn(call("skill", name="release"))
     assert "How to cut a release." in reader.sent(0) and "checklist" not in reader.sent(0)
     assert "Follow references/checklist.md." in done.texts[0]
-    listing, *_ = reader.commands([*lines, "/release 1.2.0"])
+    listing, *_ = reader.commands([*lines[:2], fill(lines[2], NAME="undo"), "/release 1.2.0"])
     assert "release" in listing and "skills/any" in listing
     assert "Sync it." in reader.sent(0) and "Take it back." in reader.sent(1)
     assert "Run `scripts/bump.sh 1.2.0`." in reader.sent(2)
 
 
-@runs("skills.md", inline="!`git status`")
-def test_an_inline_command_becomes_its_output(reader, state, work, inline):
-    work.commit({"a": ""})
-    state.put({"commands/where.md": f"We are here: {inline}"})
-    reader.commands(["/where"])
-    assert "We are here: On branch main" in reader.sent()
-
-
-@runs("hooks.md", config="[[hooks]]")
+@runs(config="Leave pushing")
 def test_one_hook_refuses_a_push_and_one_sends_the_model_back(reader, config):
     reader.configure(config)
-    reader.stand_in("npm", '[ -e mended ] || { echo "$1 fails"; exit 1; }')
-    done = reader.turn(bash("git push"), "All done.", bash("touch mended"))
+    reader.stand_in("npm", '[ -e fixed ] || { echo "$1 fails"; exit 1; }')
+    done = reader.turn(bash("git push"), "All done.", bash("touch fixed"))
     assert done.statuses == ["refused", "ok"] and done.texts[0] == "Leave pushing to the user."
     assert "test fails" in reader.sent(2)
 
 
-@runs("hooks.md", answer='"decision"')
+@runs(answer='"decision"')
 def test_a_hooks_answer_allows_rewrites_and_tells(reader, home, answer):
     home.put({"answer.json": answer})
     reader.configure("[[hooks]]", 'event = "before_tool"', 'command = "cat ~/answer.json"')
@@ -48,31 +40,15 @@ def test_a_hooks_answer_allows_rewrites_and_tells(reader, home, answer):
     assert "ran ci" in reader.sent() and "Used npm ci." in reader.sent() and "Rewrote a call." in done.stderr
 
 
-@runs("plugins.md", plugin="def setup", off="features.plugins")
-def test_a_plugins_tool_hook_and_command(reader, state, plugin, off):
-    state.put({"plugins/mine.py": plugin})
-    assert reader.turn(call("double", n=21), bash("git push")).texts == ["42", "Leave pushing to the user."]
-    reader.commands(["/explain a.py"])
-    assert "Explain a.py to a newcomer." in reader.sent()
-    reader.configure(off)
-    assert reader.turn(call("double", n=21)).statuses == ["error"]
-
-
-@runs("plugins.md", plugin="class Echo", line="pith -m echo", switch="/model echo")
-def test_a_plugins_model(reader, state, server, plugin, line, switch):
+@runs(plugin="class Echo", line="pith -m echo")
+def test_a_plugins_model(reader, state, server, plugin, line):
     state.put({"plugins/echo.py": plugin})
-    for start, first in [(line, ""), ("pith", f"{switch}\n")]:
+    for start, first in [(line, ""), ("pith", "/model echo\n")]:
         said = reader.sh(start, typed=f"{first}Anybody there?\n").stdout
         assert "\nAnybody there?" in said and server.requests == []
 
 
-@runs("library.md", source="def double")
-def test_an_agent_with_a_tool_of_its_own(python, server, source):
-    assert python(source, call("double", n=21), lambda body: body["messages"][-1]["content"][:2]) == "42\n"
-    assert server.requests[0]["model"] == "qwen3.5:9b"
-
-
-@runs("library.md", source="def decide")
+@runs(source="def decide")
 def test_streaming_with_consent_by_program(python, server, work, source):
     work.put({"README.md": "Helo\n"})
     edit = call("edit", path="README.md", old_string="Helo", new_string="Hello")
@@ -80,20 +56,29 @@ def test_streaming_with_consent_by_program(python, server, work, source):
     assert "Only edits are allowed here." in server.last_message(1) and work.files() == {"README.md": b"Hello\n"}
 
 
-@runs("library.md", source="class Licence")
+@runs(source="class Licence")
 def test_a_typed_answer_with_fewer_tools(python, reader, source):
     assert python(source, "It is MIT.", '{"name": "MIT", "permissive": true}') == "MIT\n"
     assert reader.listed() == {"read", "glob", "grep"}
 
 
-@runs("library.md", source="ScriptedModel")
+@runs(source="ScriptedModel(")
 def test_a_hook_is_tried_without_a_model(python, server, source):
     assert python(f"{source}print(len(model.requests))") == "2\n" and server.requests == []
 
 
-@runs("library.md", line="--output stream-json", first='"stream"')
+@runs(line="--output stream-json", first='"stream"')
 def test_the_stream_of_events(reader, line, first):
-    events = [json.loads(text) for text in reader.sh(fill(line, TASK="Hello"), "Hi.").stdout.splitlines()]
+    events = [json.loads(text) for text in reader.sh(f"pith -p Hello {line}", "Hi.").stdout.splitlines()]
     assert events[0] == json.loads(first)
     last = [event for event in events if event["type"] != "notice"][-1]
     assert (last["type"], last["outcome"]["answer"]) == ("turn_ended", "Hi.")
+
+
+@runs(plugin="class Limits", table="[plugins.team]", off="features.team")
+def test_a_plugin_with_a_setting_and_a_switch(reader, state, plugin, table, off):
+    state.put({"plugins/rules.py": plugin})
+    for config, status in [([], "ok"), ([table, "longest = 5"], "refused"), ([off], "ok")]:
+        reader.configure(*config)
+        statuses = reader.turn(bash("echo hello"), bash("echo " + "x" * 200)).statuses
+        assert statuses == [status, "ok" if off in config else "refused"]

@@ -16,7 +16,7 @@ def long_ago(reader, work):
     return talk[0]
 
 
-@runs("context.md", compact="/compact [focus]", parts="/context", full="/context full")
+@runs(compact="/compact [focus]", parts="/context", full="/context full")
 def test_the_window_is_shown_and_compacted(reader, server, long_ago, compact, parts, full):
     summary = "Goal: read the four files. All four were read, and each holds one word. Next: tell the user."
     filled, _, _, request = reader.commands(
@@ -27,8 +27,8 @@ def test_the_window_is_shown_and_compacted(reader, server, long_ago, compact, pa
     assert json.loads(request.partition("\n")[2]) == server.requests[-1]
 
 
-@runs("context.md", setting="summaries")
-@runs("terminal.md", compact="/compact")
+@runs(setting="summaries")
+@runs(compact="/compact")
 def test_without_summaries_compaction_does_not_ask_the_model(reader, server, long_ago, setting, compact):
     reader.configure(setting)
     reader.commands([compact, "Go on"], resume="latest")
@@ -36,7 +36,7 @@ def test_without_summaries_compaction_does_not_ask_the_model(reader, server, lon
     assert long_ago not in reader.sent() and "0.txt" in reader.sent()
 
 
-@runs("memory.md", lines=["/memory add TEXT", "/memory merge", "/memory", "/memory forget WORDS"], bare="/memory add")
+@runs(lines=["/memory add TEXT", "/memory merge", "/memory", "/memory forget WORDS"], bare="/memory add")
 def test_a_note_is_added_merged_shown_and_forgotten(reader, lines, bare):
     add, merge, show, forget = lines
     assert add.startswith(bare)
@@ -46,7 +46,7 @@ def test_a_note_is_added_merged_shown_and_forgotten(reader, lines, bare):
     assert "Indent with tabs." in shown[3] and "tabs." not in shown[4]
 
 
-@runs("memory.md", lines=["/memory edit", "/memory edit pending"])
+@runs(lines=["/memory edit", "/memory edit pending"])
 def test_the_memory_is_opened_in_an_editor(reader, monkeypatch, lines):
     reader.stand_in("editor", 'echo "- Typed into $(basename "$1")." >> "$1"; echo Closed the editor.')
     monkeypatch.setenv("EDITOR", "editor")
@@ -62,8 +62,8 @@ def test_the_memory_is_opened_in_an_editor(reader, monkeypatch, lines):
     assert "Typed into MEMORY.md." in reader.sent() and "Typed into PENDING_MEMORY.md." in reader.sent()
 
 
-@runs("memory.md", wishing="/init [wishes]")
-@runs("terminal.md", bare="/init")
+@runs(wishing="/init [wishes]")
+@runs(bare="/init")
 def test_init_has_the_model_draft_the_instructions(reader, server, wishing, bare):
     draft = call("write", path="AGENTS.md", content="Run make first.")
     reader.commands([fill(wishing, wishes="Name the build."), bare], draft)
@@ -72,7 +72,7 @@ def test_init_has_the_model_draft_the_instructions(reader, server, wishing, bare
     assert "Run make first." in reader.sent()
 
 
-@runs("memory.md", plugin="before_memory")
+@runs(plugin="before_memory")
 def test_a_hook_keeps_a_note_out_of_the_memory(reader, state, plugin):
     state.put({"plugins/discreet.py": plugin})
     done = reader.turn(call("remember", text="The customer is Acme."), call("remember", text="Indent with tabs."))

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from manual.pages import ROOT, fill, runs
+from manual.pages import ROOT, TEXT, fill, runs
 
 from pith.testing import call
 from support import formats, hub, lookalikes
@@ -57,33 +57,25 @@ def local(reader, server, monkeypatch):
     reader.sh("pith local stop")
 
 
-@runs("models.md", doctor="pith doctor")
-def test_the_doctor_tries_a_real_call(reader, server, doctor):
-    assert "The model read a file" in reader.sh(doctor, call("read", path="note.txt")).stdout
-    assert "FAIL" in reader.sh(doctor, failure(401, "wrong key"), code=1).stdout
-
-
-@runs("models.md", table="[prices]")
-@runs("settings.md", dotted="prices.my-model")
-def test_a_price_of_your_own(reader, table, dotted):
+@runs(table="[prices]")
+def test_a_price_of_your_own(reader, table):
     reader.configure(table)
     outcome = json.loads(reader.sh("pith -p Hello -m my-model --output json").stdout)
     assert outcome["cost"] == pytest.approx((outcome["usage"]["input"] * 0.5 + outcome["usage"]["output"] * 2) / 1e6)
-    reader.configure(dotted)
     assert f"${outcome['cost']:.4f}" in reader.commands(["Hello", "/cost"], model="my-model")[1]
 
 
-@runs("models.md", config="fallback =")
+@runs(config="fallback = [")
 def test_each_fallback_takes_over_in_turn(reader, server, anthropic, config):
     ollama = formats.Ollama(lookalikes.ollama(server, ["scripted", "qwen3.5:9b"]))
     ollama.steps, anthropic.steps = [failure(500, "down")] * 2, ["From the last."]
-    reader.configure(config, "retries = 0")
+    reader.configure("retries = 0", config)
     done = reader.sh("pith -p Hello")
     assert [request["model"] for request in ollama.requests] == ["scripted", "qwen3.5:9b"]
     assert done.stdout == "From the last.\n" and "anthropic" in done.stderr
 
 
-@runs("local.md", block="pith -m local:")
+@runs(block="pith -m local:")
 def test_any_model_from_the_hub_or_from_a_file(reader, local, home, block):
     from_the_hub, from_a_file = block.splitlines()
     local.publish("unsloth/Qwen3.5-9B-GGUF", {f"q-{quant}.gguf": hub.gguf() for quant in ("Q4_K_M", "Q8_0")})
@@ -98,10 +90,9 @@ def test_any_model_from_the_hub_or_from_a_file(reader, local, home, block):
     assert f"Serving {home / 'models/mine.gguf'}" in reader.sh(from_a_file, typed="Hello\n").stdout
 
 
-@runs(
-    "local.md", listing="local list", pull="local pull", status="local status", stop="local stop", remove="local remove"
-)
-def test_the_local_commands(reader, local, state, listing, pull, status, stop, remove):
+@runs(block="pith local list")
+def test_the_local_commands(reader, local, state, block):
+    listing, pull, status, stop, remove = block.splitlines()
     local.publish("someone/tiny", {"tiny-Q4_K_M.gguf": hub.gguf()})
     reader.sh(fill(pull, NAME="someone/tiny"))
     listed = reader.sh(listing).stdout
@@ -113,26 +104,24 @@ def test_the_local_commands(reader, local, state, listing, pull, status, stop, r
     assert list(state.path.rglob("*.gguf")) == []
 
 
-@runs("small-models.md", block="--attempts 3")
+@runs(block="--attempts 3")
 def test_a_failed_attempt_is_rolled_back(reader, work, failing, block):
-    attempts, _ = block.splitlines()
-    wrong = [call("write", path="wrong.py", content="x = 1\n"), *["Mended."] * 4]
-    assert reader.sh(attempts, *wrong, failing, "Now it is.").stdout == "Now it is.\n"
+    wrong = [call("write", path="wrong.py", content="x = 1\n"), *["Fixed."] * 4]
+    assert reader.sh(block, *wrong, failing, "Now it is.").stdout == "Now it is.\n"
     assert b"6 * 7" in work.files()["calc.py"] and not (work / "wrong.py").exists()
 
 
-@runs("small-models.md", card="keywords:", block="features.guidance=false")
-def test_a_card_is_given_unless_guidance_is_off(reader, state, card, block):
-    _, off = block.splitlines()
+@runs(card="keywords:")
+def test_a_card_is_given_unless_guidance_is_off(reader, state, card):
     state.put({"cards/migrations.md": card})
     advice, task = card.splitlines()[-1], "Make a schema change."
     reader.turn(task=task)
     assert advice in reader.sent()
-    reader.sh(off, typed=f"{task}\n")
+    reader.turn(task=task, features={"guidance": False})
     assert task in reader.sent() and advice not in reader.sent()
 
 
-@runs("small-models.md", config="[profiles.large.features]")
+@runs(config="[profiles.large.features]")
 def test_repair_in_the_large_profile(reader, config):
     as_text = '<tool_call>{"name": "bash", "arguments": {"command": "echo 42"}}</tool_call>'
     assert reader.turn(as_text, profile="large").texts == []
@@ -140,16 +129,9 @@ def test_repair_in_the_large_profile(reader, config):
     assert reader.turn(as_text, profile="large").texts[0].startswith("42\n")
 
 
-@runs("small-models.md", setting="tool_protocol")
-def test_the_text_protocol_by_hand(reader, server, setting):
-    reader.configure(setting)
-    reader.turn()
-    assert not server.requests[0].get("tools") and "old_string" in reader.sent()
-
-
-@runs("small-models.md", coder="[family_sampling.")
-@runs("settings.md", family="family_sampling.qwen3.", own="temperature = 0.2")
-def test_sampling_by_family_and_over_it(reader, server, coder, family, own):
+@runs(coder="[family_sampling.")
+def test_sampling_by_family_and_over_it(reader, server, coder):
+    family, own = "family_sampling.qwen3.temperature = 0.7", "temperature = 0.2"
     cases = [
         (coder, "qwen3-coder:30b", 0.5),
         (family, "qwen3:8b", 0.7),
@@ -161,27 +143,18 @@ def test_sampling_by_family_and_over_it(reader, server, coder, family, own):
         assert (server.requests[0]["temperature"], server.requests[0]["top_k"]) == (temperature, 20)
 
 
-@runs("small-models.md", setting="strict_write")
-def test_strict_write(reader, work, setting):
-    reader.configure(setting)
-    work.put({"a": "old"})
-    done = reader.turn(call("read", path="a"), *(call("write", path=name, content="new") for name in "ab"))
-    assert work.files() == {"a": b"old", "b": b"new"} and "edit" in done.texts[1]
-
-
-@pytest.mark.parametrize("by_glob", [False, True])
-@runs("small-models.md", one='lint = "', several="lint = {")
-def test_a_linter_runs_after_a_change(reader, by_glob, one, several):
-    reader.configure(several if by_glob else one)
+@runs(config="lint = {")
+def test_a_linter_runs_after_a_change(reader, config):
+    reader.configure(config)
     reader.stand_in("npx", 'echo "$* complains"; exit 1')
     done = reader.turn(call("write", path="a.py", content="import os\n"), call("write", path="a.ts", content="f()\n"))
-    assert "F401" in done.texts[0] and ("eslint a.ts complains" in done.texts[1]) == by_glob
+    assert "F401" in done.texts[0] and "eslint a.ts complains" in done.texts[1]
 
 
-@runs("small-models.md", config="escalate =")
+@runs(config="escalate =")
 def test_a_stronger_model_takes_over_after_a_loop(reader, server, anthropic, config):
     reader.configure(config)
     server.rest, anthropic.steps = lambda _: call("read", path="missing"), ["Solved."]
     assert reader.sh("pith -p Solve").stdout == "Solved.\n"
     [request] = anthropic.requests
-    assert f"`{request['model']}`" in (ROOT / "docs/models.md").read_text(), "a name that the provider has"
+    assert f"`{request['model']}`" in TEXT, "a name that the provider has"

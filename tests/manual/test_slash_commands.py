@@ -11,7 +11,7 @@ def write(path):
     return call("write", path=path, content=f"in {path}\n")
 
 
-@runs("terminal.md", help_="/help", leave="/quit")
+@runs(help_="/help", leave="/quit")
 def test_help_lists_the_commands_of_the_pages_table(reader, server, help_, leave):
     [listed] = reader.talk([help_, leave, "Too late"])
     table = "".join(re.findall(r"(?m)^\| `/[^|]*", PAGES["terminal.md"].read_text()))
@@ -19,8 +19,8 @@ def test_help_lists_the_commands_of_the_pages_table(reader, server, help_, leave
     assert server.requests == []
 
 
-@runs("consent.md", edits="/mode edits", yes="/mode yes", flag="--set mode")
-@runs("terminal.md", choose="/mode", named="/mode NAME")
+@runs(edits="/mode edits", yes="/mode yes", flag="--set mode")
+@runs(choose="/mode", named="/mode NAME")
 def test_each_mode_lets_more_run_unasked(reader, work, edits, yes, flag, choose, named):
     steps = [write("a"), call("bash", command="touch b"), "Half.", call("bash", command="touch c"), "All.", write("d")]
     lines = [edits, "One", "n", yes, "Two", fill(named, NAME="ask"), "Three", "n", choose, "plan"]
@@ -30,7 +30,7 @@ def test_each_mode_lets_more_run_unasked(reader, work, edits, yes, flag, choose,
     assert work.files().keys() == {"a", "c", "e"}
 
 
-@runs("consent.md", lines=["/permissions", "/permissions allow", "/permissions forget N", "/permissions forget all"])
+@runs(lines=["/permissions", "/permissions allow", "/permissions forget N", "/permissions forget all"])
 def test_rules_are_remembered_listed_and_forgotten(reader, work, lines):
     show, allow, forget, forget_all = lines
     allowing = [fill(allow, RULE=f"Edit({name})") for name in "ab"]
@@ -40,8 +40,8 @@ def test_rules_are_remembered_listed_and_forgotten(reader, work, lines):
     assert work.files().keys() == {"b"}
 
 
-@runs("consent.md", with_task="/plan [TASK]")
-@runs("terminal.md", bare="/plan")
+@runs(with_task="/plan [TASK]")
+@runs(bare="/plan")
 def test_a_plan_changes_nothing(reader, work, with_task, bare):
     for lines in ([fill(with_task, TASK="Tidy up")], [bare, "Tidy up"]):
         reader.commands(lines, write("a"), "1. Write a.")
@@ -49,7 +49,7 @@ def test_a_plan_changes_nothing(reader, work, with_task, bare):
     assert work.files() == {}
 
 
-@runs("models.md", lines=["/model", "/model NAME", "/think", "/think auto", "/cost"])
+@runs(lines=["/model", "/model NAME", "/think", "/think auto", "/cost"])
 def test_the_model_and_its_effort_are_changed_and_the_cost_is_shown(reader, server, lines):
     choose, switch, think, auto, cost = lines
     typed = [choose, "1", "One", fill(switch, NAME="other"), f"{think} low", "Two", auto, "Three", cost]
@@ -60,7 +60,7 @@ def test_the_model_and_its_effort_are_changed_and_the_cost_is_shown(reader, serv
     assert re.search(r"Last turn: .* 10 out.*\nSession: .* 30 out", shown[-1])
 
 
-@runs("undo.md", lines=["/diff", "/undo", "/redo", "/undo force"])
+@runs(lines=["/diff", "/undo", "/redo", "/undo force"])
 def test_a_turn_is_shown_undone_and_redone(reader, work, lines):
     diff, undo, redo, force = lines
     shown = reader.talk(["Write", diff, undo, "!ls", redo, "!ls", "!echo mine > note", force], write("note"))
@@ -68,8 +68,8 @@ def test_a_turn_is_shown_undone_and_redone(reader, work, lines):
     assert work.files() == {}
 
 
-@runs("undo.md", rewind="/rewind [NUMBER]")
-@runs("terminal.md", asking="/rewind", tree="/tree [N]")
+@runs(rewind="/rewind [NUMBER]")
+@runs(asking="/rewind", tree="/tree [N]")
 def test_a_rewind_leaves_a_branch_to_go_back_to(reader, work, rewind, asking, tree):
     rewind = fill(rewind, NUMBER=2).replace("[both|files|conversation]", "both")
     lines = ["One", "Two", rewind, "Three", fill(tree, N=1), "Four", asking, "no"]
@@ -79,7 +79,7 @@ def test_a_rewind_leaves_a_branch_to_go_back_to(reader, work, rewind, asking, tr
     assert work.files().keys() == {"a"} and "Four" in shown[-1]
 
 
-@runs("terminal.md", lines=["/new", "/resume [ID]", "/fork", "/export [FILE]", "/export"])
+@runs(lines=["/new", "/resume [ID]", "/fork", "/export [FILE]", "/export"])
 def test_sessions_are_begun_resumed_forked_and_exported(reader, work, lines):
     new, resume, fork, export_to, export = lines
     first = reader.turn("Apples.").outcome.session
@@ -92,7 +92,7 @@ def test_sessions_are_begun_resumed_forked_and_exported(reader, work, lines):
     assert "Apples." in reader.sent() and "Figs." not in reader.sent()
 
 
-@runs("terminal.md", given="/commit [MESSAGE]", drafted="/commit")
+@runs(given="/commit [MESSAGE]", drafted="/commit")
 def test_only_the_sessions_files_are_committed(reader, work, given, drafted):
     work.commit({"mine": "old"})
     work.put({"mine": "new"})

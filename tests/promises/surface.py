@@ -17,11 +17,28 @@ from promises.driving import play
 
 import pith
 import pith.testing
+from pith.agent import loader
 from pith.testing import ScriptedModel, call
 from support.server import Raw, chunk
 
 FROZEN = Path(__file__).with_name("surface.txt")
-DOCS = Path(__file__).parents[2] / "docs"
+# The public names that no __all__ lists. The manual must mention each.
+PUBLIC = {
+    "pith.testing": "ScriptedModel call together",
+    "agent": """
+        run run_async stream run_command close aclose tool on command use_model wrap_model ask emit note stop record
+        records branch instructions settings parent trusted workspace settings_of is_set plugins variables state top
+        listen can_ask notes tools add_tool commands running_call output_limit authorize call run_hooks spawn model
+        bare_model connect consult spend busy turn context journal filter
+    """,
+    "agent.workspace": """
+        root resolve origin locate relative show directory hidden hiding aliases folders boundary shell
+    """,
+    "agent.turn": "running status final denied answer steps usage changed",
+    "agent.context": "messages prefix request",
+    "agent.journal": "id path head records branch",
+    "agent.filter": "add split",
+}
 NOT_PUBLIC = {"pith.Record.data", "pith.Action.tool", "pith.Reply.native"}
 NEEDS = " needs only"
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
@@ -50,8 +67,7 @@ def library(cli):
         parts = ("workspace", "turn", "context", "journal", "filter")
         owners |= {f"agent.{part}": getattr(agent, part) for part in parts}
         for label, owner in owners.items():
-            [row] = re.findall(rf"(?m)^\| `{label}` \|(.*)", (DOCS / "library.md").read_text(encoding="utf-8"))
-            for name in re.findall(r"`(\w+)`", row):
+            for name in PUBLIC[label].split():
                 if hasattr(owner, name):
                     yield from _thing(f"{label}.{name}", getattr(owner, name))
     yield from (f"library pith.testing.ScriptedModel.{name}" for name in vars(model) if name[0] != "_")
@@ -71,9 +87,7 @@ def settings(cli):
 
 
 def features(cli):
-    """The reference is generated, and pith refuses a name that it does not know."""
-    table = (DOCS / "settings.md").read_text(encoding="utf-8").partition("\n## Features\n")[2]
-    names = re.findall(r"(?m)^\| `(\w+)` \|", table)
+    names = [one.name for one in loader.builtin()]
     play(cli.root, model=ScriptedModel(), features=dict.fromkeys(names, True))
     return [f"features {name}" for name in names]
 
