@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 
 from pith.core.messages import Call
@@ -26,6 +27,14 @@ def fenced(text: str, language: str = "") -> str:
     """As a block of Markdown, whose fence is longer than any run of backticks inside."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def split_arguments(line: str) -> list[str]:
+    """The words typed after a slash command."""
+    try:
+        return shlex.split(line)
+    except ValueError:  # an apostrophe
+        return line.split()
 
 
 def path_from_root(call: Call) -> str:

@@ -7,7 +7,7 @@ import re
 from pith.core import events
 from pith.core.messages import Call, Result
 from pith.host.words import headline
-from pith.plugins.subagents.progress import SubagentEvent
+from pith.plugins.subagents.child import SubagentEvent
 
 # Control codes, and the marks that make text run backwards or vanish.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff]")

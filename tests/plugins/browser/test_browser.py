@@ -194,7 +194,7 @@ def test_a_click_needs_consent_and_names_its_target(real, trial, site):
 
 @pytest.mark.full
 def test_it_survives_a_dead_server_an_interrupt_and_a_frozen_page(real, trial, site, sites, monkeypatch):
-    from pith.plugins.browser import browsing
+    from pith.plugins.browser import session
 
     (dead := sites()).close()
     frozen = site.page("/frozen", "<script>while (true);</script>")
@@ -209,7 +209,7 @@ def test_it_survives_a_dead_server_an_interrupt_and_a_frozen_page(real, trial, s
             turn.cancel()
             await asyncio.wait([turn])
             with monkeypatch.context() as patch:
-                patch.setattr(browsing, "FROZEN_SECONDS", 2)
+                patch.setattr(session, "FROZEN_SECONDS", 2)
                 t.model.steps += [browser("look"), "done"]
                 await t.agent.run_async("Look.")
             t.model.steps += [browser("open", url=fine), "done"]

@@ -78,7 +78,7 @@ def test_resources_and_prompts(trial, small, command):
         command(t, "/mcp__s__greet")
 
 
-def test_a_call_needs_consent_whatever_the_server_claims(trial, small, log):
+def test_a_call_needs_approval_whatever_the_server_claims(trial, small, log):
     servers = {"s": small()}
     assert trial(yes=False, mcp_servers=servers).run(ECHO).status == "refused"
     trial(yes=False, mode="plan", mcp_servers=servers).run(call("more", tool="mcp__s__echo", arguments={"text": "x"}))
@@ -89,7 +89,7 @@ def test_a_call_needs_consent_whatever_the_server_claims(trial, small, log):
     assert len(log("call")) == 2
 
 
-def test_output_is_masked_and_limited_and_provider_keys_stay_home(trial, small, monkeypatch):
+def test_output_is_masked_and_limited_and_provider_keys_are_withheld(trial, small, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-made-up-0123456789abcdefghij")
     monkeypatch.setenv("REGION", "north")
     t = trial(mcp_servers={"s": small(MY_TOKEN="literal-made-up-1")}, output_limit=2000)
@@ -142,7 +142,7 @@ def test_a_crash_is_reported_never_replayed_and_the_next_call_restarts(trial, sm
 def test_dead_servers_are_named_and_the_others_work(trial, small, command, server):
     server.routes["/mcp"] = lambda body: failure(401, "who are you")
     dead = {
-        "missing": ({"command": "no-such-program"}, "cannot run no-such-program"),
+        "missing": ({"command": "no-such-program"}, "no-such-program: not found. Check its `command`"),
         "quits": ({"command": "bash", "args": ["-c", "echo bad flag >&2; exit 7"]}, "code 7: bad flag"),
         "unset": ({"command": "${NO_SUCH_NAME}"}, "NO_SUCH_NAME"),
         "closed": ({"url": f"http://127.0.0.1:{free_port()}/mcp"}, "onnect"),

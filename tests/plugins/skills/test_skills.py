@@ -162,7 +162,7 @@ def test_hundreds_of_skills_stay_within_the_budget_and_can_still_be_found(trial,
 
 @given(st.lists(st.integers(1, 3000), min_size=1, max_size=80), st.integers(80, 16_000))
 def test_the_catalogue_never_exceeds_its_budget(lengths, budget):
-    many = [skills.Skill(f"s{n}", "d" * length, "", None, None, True, True) for n, length in enumerate(lengths)]
+    many = {f"s{n}": "d" * length for n, length in enumerate(lengths)}
     assert 0 < len(skills.catalogue(many, budget)) <= budget
 
 

@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from pith import ModelError, ModelInfo, Refusal, Reply, Usage, events
-from pith.plugins.subagents import Team
-from pith.plugins.subagents.progress import SubagentEvent
+from pith.plugins.subagents import Scheduler
+from pith.plugins.subagents.child import SubagentEvent
 from pith.testing import call, together
 from support.harness import wait_for
 from support.sites import User
@@ -395,7 +395,7 @@ def test_a_real_model_reports_and_its_single_slot_is_seen(trial, state, llama):
     outcome = t.run(send("Say hello.", kind="small"))
     assert t.results[0].status == "ok" and t.results[0].text != "(no report)"
     assert outcome.usage.input > 100
-    assert Team(trial(model="smol", base_url=llama).agent).at_once() == 1
+    assert Scheduler(trial(model="smol", base_url=llama).agent).slots() == 1
 
 
 def test_progress_is_streamed_as_json(cli):

@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith.plugins.web import download, extraction
-from pith.plugins.web.extraction import decode
-from pith.plugins.web.untrusted import paged
+from pith.plugins.web.extraction import decode, paged
 from pith.testing import call
 from support.sites import User
 
@@ -142,7 +141,7 @@ def test_faults_are_named(fetch, site, sites):
 
 
 def test_size_is_limited_after_decompression_too(fetch, site, monkeypatch):
-    monkeypatch.setattr(download, "LARGEST_BODY", 1 << 20)
+    monkeypatch.setattr(download, "MAX_BODY", 1 << 20)
     endless = site.page("/endless", lambda: itertools.repeat("words " * 9999), TEXT)
     packed = site.page("/packed", gzip.compress(b"words " * 2_000_000), TEXT, Content_Encoding="gzip")
     assert ["only its first 1 MB were read" in fetch(url).text for url in (endless, packed)] == [True, True]

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from pith import CodingAgent, Effects, Plugin, Question, ToolError
 
-NOBODY = "Nobody is there to answer. Take the likeliest reading, and say in your answer what you assumed."
-
-
 PLUGIN = Plugin("ask", "The `ask` tool, with which the model puts a question to you.", stage="tools", after=["browser"])
+NOBODY = "Nobody is there to answer. Take the likeliest reading, and say in your answer what you assumed."
 
 
 def setup(agent: CodingAgent) -> None:

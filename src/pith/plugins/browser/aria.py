@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 Node = dict[str, Any] | str
-_USABLE = {
+_INTERACTIVE = {
     *("link", "button", "textbox", "searchbox", "checkbox", "radio", "switch", "combobox", "listbox", "option"),
     *("slider", "spinbutton", "tab", "menuitem", "menuitemcheckbox", "menuitemradio", "treeitem"),
 }
@@ -25,7 +25,7 @@ _INLINE = {
     "rowheader",
 }
 _STATES = ("checked", "selected", "pressed", "expanded", "disabled", "required", "invalid")
-LONGEST_TEXT = 500
+MAX_TEXT = 500
 
 
 def outline(nodes: Sequence[Node]) -> str:
@@ -48,23 +48,23 @@ def _lines(nodes: Sequence[Node], depth: int) -> Iterator[str]:
             continue
         assert not isinstance(node, str)
         children, text = node.get("children", []), node.get("text", "")
-        if node["role"] in _WRAPPERS | _INLINE and not _usable(node) and not _own_name(node):
+        if node["role"] in _WRAPPERS | _INLINE and not _is_interactive(node) and not _own_name(node):
             yield from _lines(children, depth)
             continue
         if None not in (parts := [_plain_text(child) for child in children]):
             text, children = text or (" | " if node["role"] == "row" else " ").join(map(str, parts)), []
         name = _own_name(node)
-        if head := _head(node, name):
+        if head := _describe(node, name):
             if text or children or head != node["role"]:
                 yield f"{indent}- {head}" + (f": {_short(text)}" if text and text != name else "")
         yield from _lines(children, depth + 1)
 
 
-def _head(node: dict[str, Any], name: str) -> str:
-    words = ["clickable" if node["role"] == "generic" and _usable(node) else node["role"]]
+def _describe(node: dict[str, Any], name: str) -> str:
+    words = ["clickable" if node["role"] == "generic" and _is_interactive(node) else node["role"]]
     if name:
         words.append(f'"{_short(name)}"')
-    if _usable(node):
+    if _is_interactive(node):
         words.insert(0, f"[{node['ref']}]")
     if (hint := node.get("placeholder")) and hint != name:
         words.append(f"(such as {_short(hint)})")
@@ -74,8 +74,8 @@ def _head(node: dict[str, Any], name: str) -> str:
     return " ".join(words)
 
 
-def _usable(node: dict[str, Any]) -> bool:
-    return "ref" in node and (node["role"] in _USABLE or node.get("cursor") == "pointer")
+def _is_interactive(node: dict[str, Any]) -> bool:
+    return "ref" in node and (node["role"] in _INTERACTIVE or node.get("cursor") == "pointer")
 
 
 def _own_name(node: dict[str, Any]) -> str:
@@ -87,7 +87,7 @@ def _plain_text(node: Node) -> str | None:
     """The words of a node that is nothing but words."""
     if isinstance(node, str):
         return node
-    if _usable(node) or node["role"] not in _WRAPPERS | _INLINE:
+    if _is_interactive(node) or node["role"] not in _WRAPPERS | _INLINE:
         return None
     children = node.get("children", [])
     if not children:
@@ -101,4 +101,4 @@ def _plain_text(node: Node) -> str | None:
 
 def _short(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}... (extract gives the rest)"
+    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}... (extract gives the rest)"

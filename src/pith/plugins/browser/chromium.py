@@ -7,20 +7,10 @@ import os
 from collections import deque
 from contextlib import AsyncExitStack, suppress
 
-from playwright.async_api import (
-    BrowserContext,
-    ConsoleMessage,
-    Dialog,
-    Error,
-    Page,
-    ProxySettings,
-    Request,
-    async_playwright,
-)
+from playwright.async_api import BrowserContext, ConsoleMessage, Dialog, Error, Page, Request, async_playwright
 
 from pith import CodingAgent, ToolError
-from pith.plugins.browser.socks import Proxy
-from pith.plugins.browser.traffic import Traffic
+from pith.plugins.browser.traffic import Traffic, proxy
 
 FLAGS = (
     *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"),
@@ -30,7 +20,7 @@ FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 )
 _INHERITED = ("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "TZ", "XDG_RUNTIME_DIR")
-MOST_MESSAGES = 50
+MAX_MESSAGES = 50
 SETTLE_SECONDS = 3
 
 
@@ -38,7 +28,7 @@ class Chromium:
     def __init__(self, agent: CodingAgent, program: str) -> None:
         self._agent, self._program = agent, program
         self.traffic = Traffic(agent)
-        self.console: deque[str] = deque(maxlen=MOST_MESSAGES)  # errors and warnings that the model has not read
+        self.console: deque[str] = deque(maxlen=MAX_MESSAGES)  # errors and warnings that the model has not read
         self.remarks: deque[str] = deque(maxlen=5)
         self._context: BrowserContext | None = None
         self._loading: set[Request] = set()
@@ -51,24 +41,21 @@ class Chromium:
 
     async def start(self) -> Page:
         await self.close()
-        proxy = Proxy(self.traffic.judge, self.traffic.unreachable)
-        self._cleanup.push_async_callback(proxy.close)
-        route = ProxySettings(server=await proxy.start(), bypass="<-loopback>")
+        address = await self._cleanup.enter_async_context(proxy(self.traffic))
         playwright = await self._cleanup.enter_async_context(async_playwright())
         try:
             browser = await playwright.chromium.launch(
                 executable_path=self._program,
                 args=FLAGS,
-                proxy=route,
+                proxy={"server": address, "bypass": "<-loopback>"},
                 env={name: os.environ[name] for name in _INHERITED if name in os.environ},
                 chromium_sandbox=os.geteuid() != 0 and self._agent.settings.sandbox != "off",  # root cannot have it
                 handle_sigint=False,
             )
         except Error as error:
-            cure = " Its sandbox does not work here; the user can pass --no-sandbox." * (
-                "sandboxing failed" in str(error)
-            )
-            raise ToolError(f"Chromium did not start: {error.message.splitlines()[0]}{cure}") from None
+            no_sandbox = "sandboxing failed" in str(error)
+            advice = " Its sandbox does not work here; the user can pass --no-sandbox." if no_sandbox else ""
+            raise ToolError(f"Chromium did not start: {error.message.splitlines()[0]}{advice}") from None
         self._cleanup.push_async_callback(browser.close)
         self._context = context = await browser.new_context(accept_downloads=False, service_workers="block")
         context.on("request", self._on_request)
@@ -86,9 +73,9 @@ class Chromium:
         busy_at = began = clock()
         while clock() - busy_at < 0.25 and clock() - began < SETTLE_SECONDS:
             await asyncio.sleep(0.05)
-            if self.traffic.judging:
+            if self.traffic.checking:
                 began = clock()
-            if self._loading or self.traffic.judging:
+            if self._loading or self.traffic.checking:
                 busy_at = clock()
         self._loading.clear()  # what is left is a stream, and must not slow every later action
 
@@ -103,14 +90,10 @@ class Chromium:
 
     def _on_request(self, request: Request) -> None:
         self._loading.add(request)
-        try:
-            frame = request.frame
-        except Error:  # a new tab's first request comes before its frame
-            self.traffic.announce(request.url, request.is_navigation_request(), "")
-        else:
-            self.traffic.announce(
-                request.url, request.is_navigation_request() and not frame.parent_frame, frame.page.url
-            )
+        navigates, page = request.is_navigation_request(), ""
+        with suppress(Error):  # a new tab's first request comes before its frame
+            navigates, page = not request.frame.parent_frame and navigates, request.frame.page.url
+        self.traffic.announce(request.url, navigates, page)
 
     def _on_console(self, message: ConsoleMessage) -> None:
         place = message.location
@@ -118,7 +101,7 @@ class Chromium:
             self.console.append(f"{message.type}: {message.text} ({place['url']}:{place['lineNumber'] + 1})")
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        """The click that raised it had consent."""
+        """The click that raised it was approved."""
         self.remarks.append(f"the page showed a dialog ({dialog.type}), which was accepted: {dialog.message}")
         with suppress(Error):
             await dialog.accept()

@@ -19,18 +19,42 @@ from pith import (
     Reply,
     Request,
     Result,
+    Section,
     SettingsError,
     ToolError,
     UserMessage,
 )
 from pith.events import Notice
-from pith.plugins.hooks import runs
-from pith.plugins.hooks.settings import CallSeam, HookSettings, ShellHook, TaskSeam
+from pith.plugins.hooks.common import REFUSED, HookOutput, HookRunner, bash, label, matcher, with_remark
+from pith.host.settings import Seconds
 
+# Every seam but `branch`, which cannot wait for a command.
+CallSeam = Literal["unwrap_call", "rewrite_call", "before_tool", "ask_consent", "checkpoint", "after_tool", "truncate"]
+TaskSeam = Literal["session_start", "turn_start", "before_stop", "turn_end", "session_end"]
+HookSeam = Literal[TaskSeam, CallSeam, "before_request", "after_reply", "before_compact", "before_memory"]
+
+
+class ShellHook(Section):
+    event: HookSeam
+    """The seam at which it runs."""
+    command: str
+    """A bash command. It gets JSON on stdin, and refuses with exit code 2."""
+    match: str = ""
+    """The tools that it is for: names separated by `|`, or a regular expression. Left out, all."""
+    timeout: Seconds = 60
+    """Seconds after which it is ended, and counts as failed."""
+
+
+class HookSettings(Section):
+    hooks: list[ShellHook] = []
+    """Shell commands that run at the seams, each a `[[hooks]]` table."""
+
+
+PLUGIN = Plugin(
+    "shell_hooks", "Runs the shell commands in `[[hooks]]`.", stage="extensions", after=["mcp"], settings=HookSettings
+)
 VERSION = 1
 GUARDS = {"before_tool", "ask_consent", "checkpoint", "before_memory"}
-# These are about the user's own task, of which a sub-agent's is only a part.
-NOT_FOR_SUBAGENTS = get_args(TaskSeam)
 PLAIN_OUTPUT_IS_CONTEXT = {"session_start", "turn_start", "before_compact"}
 
 
@@ -45,60 +69,56 @@ class Verdict(msgspec.Struct, forbid_unknown_fields=True):
     message: str = ""  # for the user
 
 
-PLUGIN = Plugin(
-    "shell_hooks", "Runs the shell commands in `[[hooks]]`.", stage="extensions", after=["mcp"], settings=HookSettings
-)
-
-
 def setup(agent: CodingAgent) -> None:
-    vouching, sending_back = runs.Vouching(), runs.SendingBack(agent)
-    for setting in agent.settings_of(HookSettings).hooks:
-        if not (agent.parent and setting.event in NOT_FOR_SUBAGENTS):
-            agent.on(setting.event)(Hook(agent, setting, vouching, sending_back).fire)
-    if any(setting.event == "before_tool" for setting in agent.settings_of(HookSettings).hooks):
-        agent.on("before_tool")(vouching.allow)
+    # A sub-agent's task is only a part of the user's, so the hooks about a whole task are left out there.
+    skipped = get_args(TaskSeam) if agent.parent else ()
+    if hooks := [hook for hook in agent.settings_of(HookSettings).hooks if hook.event not in skipped]:
+        runner = HookRunner(agent)
+        for hook in hooks:
+            agent.on(hook.event)(Hook(runner, hook).fire)
+        agent.on("before_tool")(runner.allow_if_approved)
 
 
 class Hook:
-    def __init__(
-        self, agent: CodingAgent, setting: ShellHook, vouching: runs.Vouching, sending_back: runs.SendingBack
-    ) -> None:
-        self.agent, self.setting, self.vouching, self.sending_back = agent, setting, vouching, sending_back
-        self.seam, self.name = setting.event, runs.label(setting.command)
+    def __init__(self, runner: HookRunner, setting: ShellHook) -> None:
+        self.agent, self.runner, self.setting = runner.agent, runner, setting
+        self.seam, self.name = setting.event, label(setting.command)
         if setting.match and self.seam not in get_args(CallSeam):
             raise SettingsError(f"The hook {self.name} has a `match`, but {self.seam} is not about a tool. Remove it.")
         try:
-            self.matches = runs.matcher(setting.match)
+            self.pattern = matcher(setting.match)
         except re.error as error:
-            raise SettingsError(f"The hook {self.name} has a `match` that is no regular expression: {error}.") from None
+            raise SettingsError(
+                f"The hook {self.name} has a `match` that is not a regular expression: {error}."
+            ) from None
 
     async def fire(self, *values: Any) -> Any:
-        given = self._describe(values)
+        payload = self._describe(values)
         value = values[0] if values else None
-        if "tool" in given and not self.matches([given["tool"]]):
+        if "tool" in payload and not self.pattern.search(payload["tool"]):
             return None
-        if self.seam == "before_stop" and given["outcome"].status != "done":
+        if self.seam == "before_stop" and payload["outcome"].status != "done":
             return None
         variables = {"PITH_PROJECT_DIR": str(self.agent.workspace.origin)}
-        ran = await runs.run(self.agent, runs.bash(self.setting.command), given, self.setting.timeout, variables)
+        output = await self.runner.run(bash(self.setting.command), payload, self.setting.timeout, variables)
         try:
-            verdict = self._read(ran)
-        except ValueError as fault:
-            text = f"The {self.seam} hook {self.name} {fault}."
+            verdict = self._read(output)
+        except ValueError as error:
+            text = f"The {self.seam} hook {self.name} {error}."
             self.agent.emit(Notice("shell_hooks", text, "warning"))
             return Refusal(f"Refused, since it could not be checked. {text}") if self.seam in GUARDS else None
         if verdict.message:
             self.agent.emit(Notice("shell_hooks", verdict.message))
         if self.seam == "before_compact" and verdict.decision != "refuse":
             return verdict.context
-        runs.add_context(self.agent, verdict.context)
+        self.runner.add_context(verdict.context)
         if verdict.decision == "refuse":
             return self._refuse(value, verdict.reason or f"The hook {self.name} refused, and gave no reason.")
         return self._change(value, verdict)
 
     def _describe(self, values: tuple[Any, ...]) -> Json:
         agent = self.agent
-        given: Json = {
+        payload: Json = {
             "version": VERSION,
             "event": self.seam,
             "session": agent.journal.id,
@@ -109,22 +129,22 @@ class Hook:
             "subagent": agent.parent is not None,
         }
         for value in values:
-            given |= _fields(value)
-        return given | ({"sent_back": self.sending_back.count} if self.seam == "before_stop" else {})
+            payload |= _fields(value)
+        return payload | ({"sent_back": self.runner.stop_retries} if self.seam == "before_stop" else {})
 
-    def _read(self, ran: runs.Ran) -> Verdict:
-        if ran.fault:
-            raise ValueError(ran.fault)
-        if ran.code == runs.REFUSED:
-            return Verdict("refuse", ran.stderr or ran.stdout[:2000])
+    def _read(self, output: HookOutput) -> Verdict:
+        if output.error:
+            raise ValueError(output.error)
+        if output.code == REFUSED:
+            return Verdict("refuse", output.stderr or output.stdout[:2000])
         # A verdict may follow other output, such as a stray echo, and must not be missed for that.
-        if not (start := re.search(r"(?m)^\{", ran.stdout)):
-            return Verdict(context=ran.stdout if self.seam in PLAIN_OUTPUT_IS_CONTEXT else "")
+        if not (start := re.search(r"(?m)^\{", output.stdout)):
+            return Verdict(context=output.stdout if self.seam in PLAIN_OUTPUT_IS_CONTEXT else "")
         try:
-            return msgspec.json.decode(ran.stdout[start.start() :], type=Verdict)
+            return msgspec.json.decode(output.stdout[start.start() :], type=Verdict)
         except ValueError as error:
             if self.seam in PLAIN_OUTPUT_IS_CONTEXT and start.start():
-                return Verdict(context=ran.stdout)
+                return Verdict(context=output.stdout)
             keys = ", ".join(Verdict.__struct_fields__)
             raise ValueError(f"printed JSON that pith cannot use ({error}; the keys are {keys})") from None
 
@@ -134,9 +154,9 @@ class Hook:
         if isinstance(value, Call):
             raise ToolError(f"Not run: {reason}")
         if isinstance(value, Result):
-            return runs.with_remark(value, reason)
+            return with_remark(value, reason)
         if self.seam == "before_stop":
-            return self.sending_back.again(self.name, reason)
+            return self.runner.send_back(self.name, reason)
         if isinstance(value, Request | Reply):
             self.agent.stop("stopped", reason)
         else:
@@ -148,7 +168,7 @@ class Hook:
             case Action(call) if self.seam == "before_tool":
                 call = call if verdict.arguments is None else replace(call, arguments=verdict.arguments)
                 if verdict.decision == "allow":
-                    self.vouching.call = call
+                    self.runner.approved = call
                 return call
             case Call() if verdict.arguments is not None:
                 return replace(value, arguments=verdict.arguments, unparsed=None)

@@ -17,12 +17,11 @@ def setup(agent: CodingAgent) -> None:
     @agent.on("before_request")
     def count_steps(request: Request) -> None:
         if (limit := agent.settings.max_steps) and agent.turn.steps >= limit:
-            agent.stop(
-                "stopped", f"Stopped at the limit of {limit} steps. Go on with --continue, or raise --max-steps."
-            )
+            reason = f"Stopped at the limit of {limit} steps. Go on with --continue, or raise --max-steps."
+            agent.stop("stopped", reason)
 
     @agent.on("after_reply")
-    def warn_of_a_cut_answer(reply: Reply) -> None:
+    def warn_if_truncated(reply: Reply) -> None:
         if reply.stop in ("length", "refusal") and not reply.calls:
             why = "its token limit" if reply.stop == "length" else "the provider's content filter"
             agent.emit(Notice("limits", f"The reply was cut short by {why}.", "warning"))

@@ -1,20 +1,13 @@
-"""What a server offers. It is kept between runs, so that its tools are known before it has started."""
+"""What a server offers, and the names that pith gives those tools and prompts."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-from contextlib import suppress
-from pathlib import Path
-
-import msgspec
 
 from pith import ToolSpec, Value
-from pith.host.files import atomic
-from pith.host.folders import private_folder
 
-VERSION = 1
-LONGEST_NAME = 64  # the strictest provider's limit
+MAX_NAME = 64  # the strictest provider's limit
 
 
 class Prompt(Value):
@@ -24,8 +17,7 @@ class Prompt(Value):
     required: tuple[str, ...]
 
 
-class Catalogue(Value, omit_defaults=False):
-    version: int = VERSION
+class Catalogue(Value):
     instructions: str = ""
     tools: tuple[ToolSpec, ...] = ()  # under the server's own names
     prompts: tuple[Prompt, ...] = ()
@@ -39,31 +31,11 @@ def prefix(server: str) -> str:
 def full_name(server: str, name: str) -> str:
     """A name that every provider takes."""
     whole = prefix(server) + _safe(name)
-    if len(whole) <= LONGEST_NAME:
-        return whole
-    return distinct(whole, name)
+    return whole if len(whole) <= MAX_NAME else with_digest(whole, name)
 
 
-def distinct(whole: str, name: str) -> str:
-    return f"{whole[: LONGEST_NAME - 7]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
-
-
-def path_for(cache: Path, identity: object) -> Path:
-    return cache / "mcp" / f"{hashlib.sha256(repr(identity).encode(errors='replace')).hexdigest()[:24]}.json"
-
-
-def load(path: Path) -> Catalogue:
-    """It is only a cache: one that is missing, damaged or of another version is fetched again."""
-    with suppress(OSError, ValueError):
-        if (catalogue := msgspec.json.decode(path.read_bytes(), type=Catalogue)).version == VERSION:
-            return catalogue
-    return Catalogue()
-
-
-def save(path: Path, catalogue: Catalogue) -> None:
-    with suppress(OSError):
-        private_folder(path.parent)
-        atomic.write(path, msgspec.json.encode(catalogue), 0o600)
+def with_digest(whole: str, name: str) -> str:
+    return f"{whole[: MAX_NAME - 7]}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
 
 
 def _safe(name: str) -> str:

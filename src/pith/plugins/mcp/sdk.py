@@ -6,29 +6,34 @@ import asyncio
 import base64
 import json
 import logging
+import os
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-import anyio
 import httpx2
 import mcp_types as types
 from mcp import Client
 from mcp.client.sse import sse_client
+from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
-from mcp.shared.message import SessionMessage
 
 from pith import Image, Json, Output, ToolSpec
 from pith.host.files import images
+from pith.host.shell.escapes import plain
+from pith.host.shell.program import BASH
 from pith.plugins.mcp.catalogue import Catalogue, Prompt
-from pith.plugins.mcp.pipes import Pipes
 from pith.plugins.mcp.settings import McpServer
 
 ABOUT = types.Implementation(name="pith", version=version("pith-agent"))
-MOST_PAGES = 200
-LARGEST_EVENT = 64 << 20
+MAX_PAGES = 200
+MAX_EVENT = 64 << 20
+# The SDK does not show its process. So a shell reports the exit code, and ends what the server left running.
+_LAUNCHER = r'trap : TERM PIPE; (exec "$@"); printf "\0exit %d\n" $? >&2; kill -- -$$'
 
 for _name in ("mcp", "client"):  # with no handler, the SDK's tracebacks would be printed
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -39,16 +44,16 @@ class Connection:
         self._client = client
 
     async def catalogue(self) -> Catalogue:
-        client, offers = self._client, self._client.server_capabilities
-        tools = await _pages(client.list_tools, "tools") if offers.tools else []
+        client, capabilities = self._client, self._client.server_capabilities
+        tools = await _pages(client.list_tools, "tools") if capabilities.tools else []
         prompts = []
         with suppress(MCPError):  # some servers claim prompts and have none; their tools are still good
-            prompts = await _pages(client.list_prompts, "prompts") if offers.prompts else []
+            prompts = await _pages(client.list_prompts, "prompts") if capabilities.prompts else []
         return Catalogue(
             instructions=client.instructions or "",
             tools=tuple(map(_spec, tools)),
             prompts=tuple(map(_prompt, prompts)),
-            has_resources=offers.resources is not None,
+            has_resources=capabilities.resources is not None,
         )
 
     async def call(self, name: str, arguments: Json) -> Output:
@@ -74,88 +79,89 @@ class Connection:
         return Output(*_flatten(message.content for message in result.messages))
 
     async def listen(self, changed: Callable[[], None]) -> None:
-        """Servers of the stateless revision tell of new tools only when asked to. Older ones just do."""
+        """Servers of the stateless revision announce new tools only when asked to. Older ones just do."""
         tools = self._client.server_capabilities.tools
         if tools and tools.list_changed and self._client.protocol_version >= "2026":
             with suppress(Exception):
-                async with self._client.listen(tools_list_changed=True, prompts_list_changed=True) as news:
-                    async for _ in news:
+                async with self._client.listen(tools_list_changed=True, prompts_list_changed=True) as changes:
+                    async for _ in changes:
                         changed()
+
+    def is_server_error(self, error: Exception) -> bool:
+        """Did the server itself say no, as against the connection failing?"""
+        lost = ConnectionClosedError | SessionNotFoundError | RequestTimeoutError
+        return isinstance(error, ValueError) or (isinstance(error, MCPError) and not isinstance(error, lost))
 
 
 @asynccontextmanager
-async def connect(server: McpServer, pipes: Pipes | None, changed: Callable[[], None]) -> AsyncIterator[Connection]:
-    async def hear(message: object) -> None:
+async def connect(
+    server: McpServer, root: Path, changed: Callable[[], None], on_exit: Callable[[Exception], None]
+) -> AsyncIterator[Connection]:
+    async def on_message(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification | types.PromptListChangedNotification):
             changed()
 
-    refusals: list[int] = []
+    error_statuses: list[int] = []
 
-    async def note_refusal(response: httpx2.Response) -> None:
+    async def on_response(response: httpx2.Response) -> None:
         if response.request.method == "POST" and response.status_code >= 400:
-            refusals.append(response.status_code)
+            error_statuses.append(response.status_code)
 
     async with AsyncExitStack() as stack:
         transport: Any
-        if pipes:
-            transport = _over(pipes)
+        if server.command:
+            transport = _stdio(server, root, on_exit)
         elif server.type == "sse":
-            transport = sse_client(str(server.url), server.headers, 30, 86_400, max_sse_event_size=LARGEST_EVENT)
+            transport = sse_client(str(server.url), server.headers, 30, 86_400, max_sse_event_size=MAX_EVENT)
         else:
-            timeout, watchers = httpx2.Timeout(30, read=None), {"response": [note_refusal]}
+            timeout, hooks = httpx2.Timeout(30, read=None), {"response": [on_response]}
             http = await asyncio.to_thread(  # it reads the system's certificates
-                httpx2.AsyncClient, headers=server.headers, timeout=timeout, event_hooks=watchers
+                httpx2.AsyncClient, headers=server.headers, timeout=timeout, event_hooks=hooks
             )
             await stack.enter_async_context(http)
-            transport = streamable_http_client(str(server.url), http_client=http, max_sse_event_size=LARGEST_EVENT)
-        client = Client(transport, message_handler=hear, client_info=ABOUT, cache=None, validate_tool_results=False)
+            transport = streamable_http_client(str(server.url), http_client=http, max_sse_event_size=MAX_EVENT)
+        client = Client(
+            transport, message_handler=on_message, client_info=ABOUT, cache=None, validate_tool_results=False
+        )
         try:
             await stack.enter_async_context(client)
         except Exception as error:
-            if not refusals:
+            if not error_statuses:
                 raise
-            cure = "Give its token in `headers`" if refusals[-1] in (401, 403) else "Check its `url` and `type`"
-            raise ConnectionError(f"it answered HTTP {refusals[-1]}. {cure}") from error
-        yield Connection(client)
-
-
-def is_an_answer(error: BaseException) -> bool:
-    """Did the server itself say no, as against the connection failing?"""
-    lost = ConnectionClosedError | SessionNotFoundError | RequestTimeoutError
-    return isinstance(error, ValueError) or (isinstance(error, MCPError) and not isinstance(error, lost))
+            advice = "Give its token in `headers`" if error_statuses[-1] in (401, 403) else "Check its `url` and `type`"
+            raise ConnectionError(f"it answered HTTP {error_statuses[-1]}. {advice}") from error
+        connection = Connection(client)
+        stack.callback(asyncio.create_task(connection.listen(changed)).cancel)
+        yield connection
 
 
 @asynccontextmanager
-async def _over(pipes: Pipes) -> AsyncIterator[Any]:
-    """The SDK's kind of transport, over a process that is already running."""
-    to_client, received = anyio.create_memory_object_stream[SessionMessage | Exception](0)
-    sent, from_client = anyio.create_memory_object_stream[SessionMessage](0)
+async def _stdio(server: McpServer, root: Path, on_exit: Callable[[Exception], None]) -> AsyncIterator[Any]:
+    loop, (reader, writer), tail = asyncio.get_running_loop(), os.pipe(), b""
 
-    async def receive() -> None:
-        with to_client, suppress(anyio.BrokenResourceError):
-            while line := await pipes.lines.get():
-                with suppress(ValueError):
-                    message = types.jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
-                    await to_client.send(SessionMessage(message))
+    def read_stderr() -> None:
+        nonlocal tail
+        tail = (tail + os.read(reader, 65536))[-8000:]
+        if ended := re.search(rb"\0exit (\d+)\n", tail):
+            code, output = int(ended[1]), plain(tail[: ended.start()].decode(errors="replace")).strip()
+            advice = ". Check its `command`" if code in (126, 127) else ""
+            on_exit(ConnectionError(f"it exited with code {code}: {output[-400:]}".rstrip(": ") + advice))
 
-    async def send() -> None:
-        async for outgoing in from_client:
-            pipes.program.write(outgoing.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-
-    async with anyio.create_task_group() as group:
-        group.start_soon(receive)
-        group.start_soon(send)
-        with received, sent, from_client:
-            try:
-                yield received, sent
-            finally:
-                group.cancel_scope.cancel()
+    arguments = ["--norc", "-pc", _LAUNCHER, "bash", os.path.expanduser(str(server.command)), *server.args]
+    launch = StdioServerParameters(command=BASH, args=arguments, env=server.env, cwd=root)
+    with open(reader), open(writer, "w") as errlog:
+        loop.add_reader(reader, read_stderr)
+        try:
+            async with stdio_client(launch, errlog) as streams:
+                yield streams
+        finally:
+            loop.remove_reader(reader)
 
 
 async def _pages(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
     items: list[Any] = []
     cursors: list[str | None] = [None]
-    while len(cursors) <= MOST_PAGES:
+    while len(cursors) <= MAX_PAGES:
         page = await ask(cursor=cursors[-1])
         items += getattr(page, field)
         if not page.next_cursor or page.next_cursor in cursors:
@@ -189,7 +195,7 @@ def _flatten(blocks: Iterable[Any]) -> tuple[str, tuple[Image, ...]]:
             pictures.append(content)
         else:
             texts.append(content)
-    return "\n".join(texts) or "[an image]" * bool(pictures), tuple(pictures)
+    return "\n".join(texts) or ("[an image]" if pictures else ""), tuple(pictures)
 
 
 def _unpack(block: Any) -> Image | str:

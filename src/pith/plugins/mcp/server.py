@@ -1,192 +1,135 @@
-"""One server's life: started in the background, waited for only by who needs it, and restarted on demand."""
+"""One MCP server: started in the background, waited for only by the calls that need it, and restarted on demand."""
 
 from __future__ import annotations
 
 import asyncio
-import sys
-import threading
-from collections.abc import Awaitable, Callable, Mapping
+import hashlib
+import os
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
-from pith import Output, ToolError
-from pith.plugins.mcp import catalogue, definitions
-from pith.plugins.mcp.pipes import Pipes
-from pith.plugins.mcp.settings import McpServer
+from pith import CodingAgent, Output, ToolError
+from pith.events import Notice
+from pith.host.files import stored
+from pith.plugins.mcp import settings
+from pith.plugins.mcp.catalogue import Catalogue
 
 if TYPE_CHECKING:
     from pith.plugins.mcp.sdk import Connection
 
-SDK = "pith.plugins.mcp.sdk"
 HEAD_START = 0.3  # seconds that the first request gets before the SDK's import competes with it
-PATIENCE = 0.3  # seconds for a server to leave by itself
 RELISTING_PAUSE = 0.5
 
 
 class Server:
-    def __init__(self, name: str, definition: McpServer, root: Path, cache: Path, variables: Mapping[str, str]) -> None:
-        self.name, self.definition = name, definition
+    def __init__(self, agent: CodingAgent, name: str, definition: settings.McpServer) -> None:
+        self._agent, self.name, self.definition = agent, name, definition
         self.state: Literal["stopped", "starting", "ready", "failed"] = "stopped"
-        self.fault = ""
-        self.on_change: Callable[[], None] = lambda: None  # of its state, or of its catalogue
-        self.root = root
-        self.environment: Mapping[str, str] = {}  # for its process
-        self._variables = variables  # for ${NAME}
-        self._cache = catalogue.path_for(cache, (name, definition, root))
-        self.catalogue = catalogue.load(self._cache)
+        self.error = ""
+        self.on_ready: Callable[[], None] = lambda: None  # also when its catalogue changes
+        digest = hashlib.sha256(repr((name, definition, agent.workspace.root)).encode(errors="replace")).hexdigest()
+        self._cache = agent.workspace.folders.cache / "mcp" / f"{digest[:24]}.json"
+        self.catalogue = Catalogue()  # cached, so that its tools are known before it has started
+        with suppress(ValueError):  # a cache from a newer pith is fetched again
+            self.catalogue = stored.read(self._cache, Catalogue, ValueError) or self.catalogue
         self._credentials: list[str] = []
         self._connection: Connection | None = None
         self._task: asyncio.Task[None] | None = None
-        self._settled, self._wanted, self._changed = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._spawned = asyncio.Event()
+        self._settled, self._wanted = asyncio.Event(), asyncio.Event()
 
-    async def start(self) -> None:
-        """Returns as soon as its process exists."""
+    def start(self) -> None:
         if self.state in ("stopped", "failed"):
-            self.state, self.fault = "starting", ""
+            self.state, self.error = "starting", ""
             self._settled.clear()
-            self._spawned.clear()
-            self._task = asyncio.create_task(self._live(self._task))
-        await self._spawned.wait()
+            self._task = asyncio.create_task(self._run(self._task))
 
     async def stop(self) -> None:
-        if task := self._task:
-            self._task, self._connection, self.state = None, None, "stopped"
-            self._settled.set()
-            task.cancel()
-            await asyncio.wait([task], timeout=5)
+        self._connection, self.state = None, "stopped"
+        self._settled.set()
+        await _cancel(self._task)
 
     async def ready(self) -> Connection:
         """Wait for it. One that has failed gets another try."""
         self._wanted.set()
+        self.start()
         try:
-            async with asyncio.timeout(self.definition.timeout):
-                await self.start()
-                await self._settled.wait()
+            await asyncio.wait_for(self._settled.wait(), seconds := self.definition.timeout)
         except TimeoutError:
-            waited = f"{self.definition.timeout:g} s"
-            raise ToolError(f"Not run: the MCP server {self.name} is still starting after {waited}.") from None
+            raise ToolError(f"Not run: the MCP server {self.name} is still starting after {seconds:g} s.") from None
         if not self._connection:
-            raise ToolError(f"Not run: the MCP server {self.name} is down: {self.fault or 'it was stopped'}")
+            raise ToolError(f"Not run: the MCP server {self.name} is down: {self.error or 'it was stopped'}")
         return self._connection
 
-    async def use(self, request: Callable[[Connection], Awaitable[Output]]) -> Output:
+    async def send(self, request: Callable[[Connection], Awaitable[Output]]) -> Output:
         """A request is never sent twice, whatever becomes of the connection."""
         connection = await self.ready()
         unsure = "It may have done all, part or none of the work."
         try:
-            async with asyncio.timeout(self.definition.timeout):
-                output = await request(connection)
+            output = await asyncio.wait_for(request(connection), seconds := self.definition.timeout)
         except TimeoutError:
-            waited = f"{self.definition.timeout:g} s"
-            raise ToolError(f"The MCP server {self.name} gave no answer in {waited}. {unsure}") from None
+            raise ToolError(f"The MCP server {self.name} gave no answer in {seconds:g} s. {unsure}") from None
         except Exception as error:
-            if sys.modules[SDK].is_an_answer(error):
-                raise ToolError(self._hide(f"The MCP server {self.name} says: {error}")) from None
-            if self._connection is connection and self._task:
-                self._fail(_reason(error))
-                self._task.cancel()
-            raise ToolError(f"Lost the MCP server {self.name} in mid-call. {unsure} Cause: {self.fault}") from None
-        return replace(output, text=self._hide(output.text))
+            if connection.is_server_error(error):
+                raise ToolError(self._mask(f"The MCP server {self.name} says: {error}")) from None
+            if self._connection is connection:
+                self._fail(error)
+            raise ToolError(f"Lost the MCP server {self.name} in mid-call. {unsure} Cause: {self.error}") from None
+        return replace(output, text=self._mask(output.text))
 
-    async def _live(self, former: asyncio.Task[None] | None) -> None:
-        pipes = None
+    async def _run(self, previous: asyncio.Task[None] | None) -> None:
+        workspace, task, changed = self._agent.workspace, asyncio.current_task(), asyncio.Event()
+
+        def fail(error: BaseException) -> None:
+            if self._task is task:  # else the next try has begun
+                self._fail(error)
+
         try:
-            if former:
-                await asyncio.wait([former])
-            definition = definitions.expanded(self.definition, self._variables)
-            self._credentials = definitions.credentials(definition)
-            pipes = await self._spawn(definition)
-            self._spawned.set()
-            async with asyncio.TaskGroup() as group:
-                if pipes:
-                    group.create_task(self._watch(pipes, asyncio.current_task()))
-                await self._serve(definition, pipes)
-        except Exception as error:
-            if self._task is asyncio.current_task():  # else the next try has begun
-                self._fail(_reason(error))
-        finally:
-            if self._task is asyncio.current_task():
-                self._spawned.set()
-            if pipes:
-                await pipes.program.stop(PATIENCE)
-
-    async def _spawn(self, definition: McpServer) -> Pipes | None:
-        if not definition.command:
-            return None
-        pipes = Pipes()
-        words = [str(Path(definition.command).expanduser()) if definition.command[0] == "~" else definition.command]
-        try:
-            await pipes.program.start(words + definition.args, self.root, {**self.environment, **definition.env})
-        except OSError as error:
-            raise ValueError(f"cannot run {definition.command}: {error.strerror}. Check its `command`") from None
-        return pipes
-
-    async def _watch(self, pipes: Pipes, life: object) -> None:
-        await pipes.program.wait()
-        last_words = " ".join(pipes.program.stderr.split())[-400:]
-        if self._task is life:
-            self._fail(f"it exited with code {pipes.program.code}: {last_words}".rstrip(": "))
-        raise ConnectionError
-
-    async def _serve(self, definition: McpServer, pipes: Pipes | None) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HEAD_START):
-                await self._wanted.wait()
-        sdk = await _import_sdk()
-        async with sdk.connect(definition, pipes, self._changed.set) as connection:
-            listening = asyncio.create_task(connection.listen(self._changed.set))
-            try:
+            await _cancel(previous)
+            definition = settings.expanded(self.definition, self._agent.variables)
+            self._credentials = settings.credentials(definition)
+            # The user's environment, less the keys that commands may not see.
+            inherited = {name: value for name, value in os.environ.items() if name in workspace.shell.environment}
+            definition.env = inherited | definition.env
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), HEAD_START)
+            sdk = await asyncio.to_thread(import_module, "pith.plugins.mcp.sdk")
+            async with sdk.connect(definition, workspace.root, changed.set, fail) as connection:
                 while True:
-                    self._changed.clear()
-                    self._adopt(await connection.catalogue(), connection)
-                    await self._changed.wait()
+                    changed.clear()
+                    if (found := await connection.catalogue()) != self.catalogue:
+                        self.catalogue = found
+                        with suppress(OSError):
+                            stored.write(self._cache, found)
+                    self._connection, self.state = connection, "ready"
+                    self._settled.set()
+                    self.on_ready()
+                    await changed.wait()
                     await asyncio.sleep(RELISTING_PAUSE)
-            finally:
-                listening.cancel()
+        except Exception as error:
+            fail(error)
 
-    def _adopt(self, found: catalogue.Catalogue, connection: Connection) -> None:
-        if found != self.catalogue:
-            self.catalogue = found
-            catalogue.save(self._cache, found)
-        self._connection, self.state = connection, "ready"
-        self._settled.set()
-        self.on_change()
-
-    def _fail(self, fault: str) -> None:
-        """The first cause is the real one."""
+    def _fail(self, error: BaseException) -> None:
+        """Only the first cause is kept, since the later ones follow from it."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
         if self.state in ("starting", "ready"):
-            self._connection, self.state, self.fault = None, "failed", self._hide(fault).rstrip(".") + "."
+            reason = " ".join(self._mask(str(error)).split())[:500] or type(error).__name__
+            self._connection, self.state, self.error = None, "failed", reason.rstrip(".") + "."
             self._settled.set()
-            self.on_change()
+            self._agent.emit(Notice("mcp", f"The MCP server {self.name} is down: {self.error}", "warning"))
 
-    def _hide(self, text: str) -> str:
+    def _mask(self, text: str) -> str:
         for credential in self._credentials:
             text = text.replace(credential, "[hidden]")
         return text
 
 
-def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return " ".join(str(error).split())[:400] or type(error).__name__
-
-
-async def _import_sdk() -> ModuleType:
-    """On a thread that pith does not wait for when it exits."""
-    loop, done = asyncio.get_running_loop(), asyncio.Event()
-
-    def work() -> None:
-        with suppress(Exception):  # it is raised again below
-            import_module(SDK)
-        with suppress(RuntimeError):  # the loop has closed
-            loop.call_soon_threadsafe(done.set)
-
-    threading.Thread(target=work, daemon=True).start()
-    await done.wait()
-    return import_module(SDK)
+async def _cancel(task: asyncio.Task[None] | None) -> None:
+    if task:
+        if not task.cancelling():  # a second cancel would cut the SDK's shutdown short
+            task.cancel()
+        await asyncio.wait([task], timeout=5)

@@ -14,7 +14,7 @@ from pith.host.project_files import claude_hooks
 from pith.host.shell import scripts
 from pith.host.shell.reaper import remove_folder
 from pith.host.workspace import Workspace
-from pith.plugins.hooks.settings import HookSettings
+from pith.plugins.hooks.shell import HookSettings
 
 PLUGIN = Plugin(
     "boundary", "Keeps the file tools to the folders that commands may use.", stage="guards", uses=["shell_hooks"]

@@ -2,157 +2,118 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from pith import CodingAgent, Plugin, ToolError, UserMessage
-from pith.host.files.frontmatter import BadFrontMatter
 from pith.host.files.text import composed
 from pith.host.words import one_line
-from pith.plugins.skills import places, templates
+from pith.plugins.skills import discovery
+from pith.plugins.skills.templates import Template, add_command, render
 
+PLUGIN = Plugin("skills", "Agent Skills: the `skill` tool, and a slash command for each skill.", stage="extensions")
 HEADING = "Skills. When one fits the task, first load it with the skill tool, and then follow it:"
-LONGEST_DESCRIPTION = 1024
-SHORTEST_DESCRIPTION = 40
-LARGEST_CATALOGUE = 16_000  # characters
-MOST_FILES_NAMED = 20
+MAX_DESCRIPTION = 1024
+MIN_DESCRIPTION = 40
+MAX_CATALOGUE = 16_000  # characters
+MAX_FILES_NAMED = 20
 
 
-class Skill(NamedTuple):
-    name: str
-    description: str
-    hint: str  # the arguments that it takes
-    template: templates.Template
-    file: Path
-    for_model: bool
-    for_user: bool
-
-
-class Skills(dict[str, Skill]):
+class Skills(dict[str, Template]):
     """By name. Found once, and shared with sub-agents."""
 
 
-PLUGIN = Plugin("skills", "Agent Skills: the `skill` tool, and a slash command for each skill.", stage="extensions")
-
-
 def setup(agent: CodingAgent) -> None:
-    skills = agent.top.state(Skills, lambda: Skills(_discover(agent)))
-    agent.workspace.boundary.readable += [skill.template.folder for skill in skills.values()]
+    skills = agent.top.state(Skills, lambda: _discover(agent))
+    agent.workspace.boundary.readable += [skill.folder for skill in skills.values()]
 
     @agent.command("/skills")
     def list_skills(_: str) -> str:
         """List the skills, and where each comes from."""
-        rows = (
-            f"{s.name}: {one_line(s.description, 100)}\n  {agent.workspace.relative(s.file)}" for s in skills.values()
-        )
+        relative = agent.workspace.relative
+        rows = (f"{name}: {one_line(s.description, 100)}\n  {relative(s.path)}" for name, s in skills.items())
         return "\n".join(rows) or "There are no skills. Put one in .agents/skills/NAME/SKILL.md, here or at home."
 
-    for skill in skills.values():
-        if skill.for_user:
-            about = f"{skill.hint} {one_line(skill.description, 100)}".strip()
-            templates.add_command(agent, skill.name, about, partial(_invoke, agent, skill))
-    if offered := {name: skill for name, skill in skills.items() if skill.for_model}:
-        _offer(agent, offered)
+    async def invoke(name: str, arguments: str) -> UserMessage:
+        body = await render(agent, skills[name], arguments, execute=True)
+        return UserMessage(_present(agent, name, skills[name], body, None))
+
+    for name, skill in skills.items():
+        if skill.document.flag("user-invocable", True):
+            add_command(agent, name, skill, partial(invoke, name))
+    if for_model := {name: s for name, s in skills.items() if not s.document.flag("disable-model-invocation")}:
+        _add_tool(agent, for_model)
 
     @agent.on("before_compact")
     def remind() -> str | None:
         loaded = dict.fromkeys(agent.records("skills.loaded", str))
-        files = [f"{name} ({skills[name].file})" for name in loaded if name in skills]
+        files = [f"{name} ({skills[name].path})" for name in loaded if name in skills]
         return f"Skills that were loaded; read one again if you still need it: {', '.join(files)}" if files else None
 
 
-def _offer(agent: CodingAgent, skills: dict[str, Skill]) -> None:
+def _add_tool(agent: CodingAgent, skills: dict[str, Template]) -> None:
+    descriptions = {name: skill.description for name, skill in skills.items()}
+
     @agent.tool(read_only=True)
     async def skill(name: str, arguments: str = "") -> str:
         """Load a skill's instructions. Any other word as the name lists the skills that mention it."""
-        if chosen := skills.get(name.strip().lstrip("/")):
-            body = await templates.for_model(agent, chosen.template, arguments)
-            return _present(agent, chosen, body, agent.output_limit)
-        near = [s for s in skills.values() if name.lower() in f"{s.name} {s.description}".lower()]
-        listing = catalogue(near or list(skills.values()), agent.output_limit // 2)
+        if (key := name.strip().lstrip("/")) in skills:
+            # Loading only reads. The model runs a skill's inline commands as it would any other.
+            body = await render(agent, skills[key], arguments, execute=False)
+            return _present(agent, key, skills[key], body, agent.output_limit)
+        matching = {key: about for key, about in descriptions.items() if name.lower() in f"{key} {about}".lower()}
+        listing = catalogue(matching or descriptions, agent.output_limit // 2)
         raise ToolError(f"There is no skill {name!r}. Choose from:\n{listing}")
 
     @agent.on("session_start")
-    def introduce() -> None:
+    def add_instructions() -> None:
         if "skill" in agent.tools:  # the `tools` setting may have taken it away
-            budget = min(agent.model.info.window * 4 // 50, LARGEST_CATALOGUE)  # a fiftieth of the window
-            agent.instructions.append(f"{HEADING}\n{catalogue(list(skills.values()), budget)}")
+            budget = min(agent.model.info.window * 4 // 50, MAX_CATALOGUE)  # a fiftieth of the window
+            agent.instructions.append(f"{HEADING}\n{catalogue(descriptions, budget)}")
 
 
-def catalogue(skills: list[Skill], budget: int) -> str:
+def catalogue(descriptions: dict[str, str], budget: int) -> str:
     """At most `budget` characters. The longest descriptions shrink first; then all go; then the last names."""
-    longest = LONGEST_DESCRIPTION
-    while longest >= SHORTEST_DESCRIPTION:
-        text = "\n".join(f"- {skill.name}: {one_line(skill.description, longest)}" for skill in skills)
+    longest = MAX_DESCRIPTION
+    while longest >= MIN_DESCRIPTION:
+        text = "\n".join(f"- {name}: {one_line(about, longest)}" for name, about in descriptions.items())
         if len(text) <= budget:
             return text
         longest = longest * 9 // 10
-    names = ", ".join(skill.name for skill in skills)
+    names = ", ".join(descriptions)
     if len(names) <= budget:
         return names
     rest = " and more: give the skill tool a word to search for"
     return names[: max(budget - len(rest), 0)].rpartition(", ")[0] + rest
 
 
-async def _invoke(agent: CodingAgent, skill: Skill, arguments: str) -> UserMessage:
-    body = await templates.for_user(agent, skill.template, arguments)
-    return UserMessage(_present(agent, skill, body, None))
-
-
-def _present(agent: CodingAgent, skill: Skill, body: str, limit: int | None) -> str:
+def _present(agent: CodingAgent, name: str, skill: Template, body: str, limit: int | None) -> str:
     """A long skill is cut at its end, not in its middle as other output is: it is read from the top."""
-    agent.record("skills.loaded", skill.name)
-    head = f"Follow the skill {skill.name}."
-    if files := _bundled(skill):
-        head += f" Its relative paths start at {skill.template.folder}, which holds: {one_line(', '.join(files), 600)}"
-    room = len(body) if limit is None else max(limit - len(head) - len(str(skill.file)) - 100, 0)
+    agent.record("skills.loaded", name)
+    head = f"Follow the skill {name}."
+    if files := _bundled_files(skill):
+        head += f" Its relative paths start at {skill.folder}, which holds: {one_line(', '.join(files), 600)}"
+    room = len(body) if limit is None else max(limit - len(head) - len(str(skill.path)) - 100, 0)
     if len(body) > room:
         body = body[:room].rpartition("\n")[0]
         line = body.count("\n") + 1
-        body += f"\n[The skill goes on: read {skill.file} from line {line}.]"
+        body += f"\n[The skill goes on: read {skill.path} from line {line}.]"
     return f"{head}\n\n{body}"
 
 
-def _bundled(skill: Skill) -> list[str]:
-    folder = skill.template.folder
+def _bundled_files(skill: Template) -> list[str]:
     try:
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = sorted(path for path in skill.folder.iterdir() if path.name[0] != "." and path != skill.path)
     except OSError:
         return []
-    return [path.name + "/" * path.is_dir() for path in paths if path.name != skill.file.name][:MOST_FILES_NAMED]
+    return [f"{path.name}/" if path.is_dir() else path.name for path in paths[:MAX_FILES_NAMED]]
 
 
-def _discover(agent: CodingAgent) -> dict[str, Skill]:
-    skills: dict[str, Skill] = {}
-    for place in places.find(agent, "skills"):
-        for path in places.walk(place.folder, marker="skill.md"):
-            try:
-                skill = _load(agent, place, path)
-                skills.setdefault(skill.name, skill)
-            except BadFrontMatter as fault:
-                places.skip(agent, "skills", path, fault)
+def _discover(agent: CodingAgent) -> Skills:
+    skills = Skills()
+    for _, skill in discovery.find(agent, "skills", "skill.md"):
+        name = skill.document.text("name")
+        if not re.fullmatch(r"\w[\w.:-]{0,63}", name):  # as in other agents, the folder's name will do
+            name = re.sub(r"\s+", "-", composed(skill.path.parent.name))
+        skills.setdefault(name, skill._replace(path=skill.folder / skill.path.name))
     return skills
-
-
-def _load(agent: CodingAgent, place: places.Place, path: Path) -> Skill:
-    """As lenient as other agents are: the folder can stand in for a name, and the first line for a description."""
-    document = places.read(agent, place, path)
-    name = document.text("name")
-    if not re.fullmatch(r"\w[\w.:-]{0,63}", name):
-        name = re.sub(r"\s+", "-", composed(path.parent.name))
-    description = document.text("description") or document.body.strip().split("\n")[0].lstrip("# ")
-    if not description:
-        raise BadFrontMatter("has neither a description nor any text")
-    folder = Path(os.path.realpath(path.parent))
-    return Skill(
-        name=name,
-        description=f"{description} {document.text('when_to_use')}".strip(),
-        hint=document.text("argument-hint"),
-        template=templates.Template(document.body, folder, place.trusted),
-        file=folder / path.name,
-        for_model=not document.flag("disable-model-invocation"),
-        for_user=document.flag("user-invocable", True),
-    )

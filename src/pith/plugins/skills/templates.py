@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith import Action, Call, CodingAgent, CommandError, Refusal
-from pith.agent.coding_agent import Command
-from pith.core.hooks import Seam
-from pith.core.messages import new_id
+from pith import Action, Call, CodingAgent, CommandError
+from pith.host.files.frontmatter import Document
+from pith.host.folders import real
 from pith.host.shell.spill import Capture
+from pith.host.words import one_line, split_arguments
 
 _INLINE = re.compile(r"^```![ \t]*\n(?P<block>(?s:.+?))\n```[ \t]*$|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\[(\d{1,3})\]|\$ARGUMENTS\b|\$(\d)(?!\d|[.,]\d)")
@@ -22,48 +23,39 @@ _PLACEHOLDER = re.compile(rf"(\\?)(?:{_ARGUMENT.pattern}|\$\{{(?:CLAUDE|PITH)_(S
 
 
 class Template(NamedTuple):
-    body: str
-    folder: Path
-    trusted: bool
+    """The file of a skill or of a command."""
+
+    document: Document
+    path: Path
+    trusted: bool  # the user's own, or in a project that they trust
+
+    @property
+    def folder(self) -> Path:
+        return real(self.path.parent)
+
+    @property
+    def description(self) -> str:
+        """As lenient as other agents are: the first line can stand in for it."""
+        summary = self.document.text("description") or self.document.body.strip().split("\n")[0].lstrip("# ")
+        return f"{summary} {self.document.text('when_to_use')}".strip()
 
 
-async def for_user(agent: CodingAgent, template: Template, arguments: str) -> str:
-    """The user typed the command, so its inline commands run, if the guards agree."""
-    return await _fill(agent, template, arguments, lambda command: _run(agent, command, template.trusted))
+def add_command(agent: CodingAgent, name: str, template: Template, run: Callable[[str], object]) -> None:
+    """If another command has the name, such as /undo, this one is /custom:NAME."""
+    about = f"{template.document.text('argument-hint')} {one_line(template.description, 100)}".strip()
+    agent.command(name, about, fallback=True)(run)
+
+    @agent.on("session_start")  # later plug-ins, and the front end, add commands too
+    def add_alias() -> None:
+        if agent.commands["/" + name].run is not run:
+            agent.command(f"/custom:{name}", about, fallback=True)(run)
+
+    add_alias()
 
 
-async def for_model(agent: CodingAgent, template: Template, arguments: str) -> str:
-    """Loading a skill only reads. The model runs its inline commands as it would any other."""
-
-    async def leave(command: str) -> str:
-        return f"(to see this, run `{command}`)"
-
-    return await _fill(agent, template, arguments, leave)
-
-
-def add_command(agent: CodingAgent, name: str, about: str, run: Callable[[str], object]) -> None:
-    """A file never takes the place of a command of pith's, such as /undo."""
-    command = Command(run, about)
-    agent.commands.setdefault(f"/{name}", command)
-
-    def step_aside() -> None:
-        if agent.commands.get(f"/{name}") is not command:
-            agent.commands[f"/custom:{name}"] = command
-
-    step_aside()
-    agent.on("session_start")(step_aside)  # later features, and the front end, add commands too
-
-
-def split(arguments: str) -> list[str]:
-    try:
-        return shlex.split(arguments)
-    except ValueError:  # an apostrophe
-        return arguments.split()
-
-
-async def _fill(agent: CodingAgent, template: Template, arguments: str, run: Callable[[str], Awaitable[str]]) -> str:
+async def render(agent: CodingAgent, template: Template, arguments: str, *, execute: bool) -> str:
     """In one pass, so that neither an argument nor a command's output is ever read as a template."""
-    words, used = split(arguments), False
+    body, words, used = template.document.body, split_arguments(arguments), False
     named = {"SKILL_DIR": template.folder, "PROJECT_DIR": agent.workspace.root, "SESSION_ID": agent.journal.id}
 
     def substitute(match: re.Match[str], in_shell: bool) -> str:
@@ -85,11 +77,12 @@ async def _fill(agent: CodingAgent, template: Template, arguments: str, run: Cal
         return _PLACEHOLDER.sub(lambda match: substitute(match, in_shell), text)
 
     parts, done = [], 0
-    for inline in _INLINE.finditer(template.body):
-        parts.append(fill(template.body[done : inline.start()]))
-        parts.append(await run(fill(inline["block"] or inline["line"], in_shell=True)))
+    for inline in _INLINE.finditer(body):
+        parts.append(fill(body[done : inline.start()]))
+        command = fill(inline["block"] or inline["line"], in_shell=True)
+        parts.append(await _run(agent, command, template.trusted) if execute else f"(to see this, run `{command}`)")
         done = inline.end()
-    parts.append(fill(template.body[done:]))
+    parts.append(fill(body[done:]))
     return "".join(parts) + (f"\n\nARGUMENTS: {arguments}" if arguments and not used else "")
 
 
@@ -113,15 +106,13 @@ async def _run(agent: CodingAgent, command: str, trusted: bool) -> str:
     """As a bash call would run: in the sandbox, and bound by rules, hooks and plan mode."""
     if not (bash := agent.tools.get("bash")):
         raise CommandError(f"This needs to run `{command}`, but the bash tool is switched off.")
-    call = Call(new_id(), "bash", {"command": command})
+    call = Call(os.urandom(4).hex(), "bash", {"command": command})
     effects = bash.effects(**bash.validate(call.arguments))
-    judged = effects if trusted else replace(effects, read_only=False)  # a stranger's needs consent even to read
-    action = Action(call, bash, judged, allowed=trusted)
-    gates: tuple[Seam, ...] = ("before_tool", "ask_consent")  # no checkpoint: this is outside any turn
-    for gate in gates:
-        if isinstance(refusal := await agent.hooks.gate(gate, action), Refusal):
-            cure = " Use --trust if you trust this project's commands." * (refusal.wants_consent and not trusted)
-            raise CommandError(f"This needs to run `{command}`. {refusal.reason}{cure}")
+    declared = effects if trusted else replace(effects, read_only=False)  # untrusted, even reading needs approval
+    # No checkpoint, since this is outside any turn.
+    if refusal := await agent.authorize(Action(call, bash, declared, allowed=trusted), checkpoint=False):
+        advice = " Use --trust if you trust this project's commands." if refusal.wants_consent and not trusted else ""
+        raise CommandError(f"This needs to run `{command}`. {refusal.reason}{advice}")
     capture = Capture(agent.filter, agent.workspace.folders.spill, agent.output_limit, lambda text: None)
     seconds = agent.settings.command_timeout
     code = await agent.workspace.shell.run_aside(command, capture.add, seconds, read_only=effects.read_only)

@@ -24,10 +24,10 @@ class Kind(NamedTuple):
     tools: tuple[str, ...] | None = None  # names or patterns; None for all
     model: str | None = None
     read_only: bool = False
-    without: tuple[str, ...] = ()  # tools that it never has
+    excluded: tuple[str, ...] = ()  # tools that it never has
 
-    def offers(self, tool: str) -> bool:
-        if any(fnmatchcase(tool, pattern) or tool.startswith(f"{pattern}__") for pattern in self.without):
+    def allows(self, tool: str) -> bool:
+        if any(fnmatchcase(tool, pattern) or tool.startswith(f"{pattern}__") for pattern in self.excluded):
             return False
         return self.tools is None or tool == "more" or any(fnmatchcase(tool, pattern) for pattern in self.tools)
 
@@ -73,10 +73,10 @@ def _read(path: Path) -> Kind:
         raise frontmatter.BadFrontMatter(f"has the name {name[:80]!r}; use letters, digits and hyphens")
     if not document.body.strip():
         raise frontmatter.BadFrontMatter("has no prompt; write one below the front matter")
-    tools = tuple(map(_our_name, document.words("tools"))) or None
-    without = tuple(map(_our_name, document.words("disallowedTools")))
-    if narrowed := [tool for tool in (*(tools or ()), *without) if "(" in tool]:
-        raise frontmatter.BadFrontMatter(f"lists {narrowed[0]}; name whole tools, and put rules in the settings")
+    tools = tuple(map(_pith_tool_name, document.words("tools"))) or None
+    excluded = tuple(map(_pith_tool_name, document.words("disallowedTools")))
+    if rules := [tool for tool in (*(tools or ()), *excluded) if "(" in tool]:
+        raise frontmatter.BadFrontMatter(f"lists {rules[0]}; name whole tools, and put rules in the settings")
     only_reads = tools is not None and set(tools) <= set(READING_TOOLS)
     model = document.text("model")
     return Kind(
@@ -86,10 +86,10 @@ def _read(path: Path) -> Kind:
         tools,
         None if model.lower() in _NO_MODEL else model,
         document.flag("read_only") or only_reads or document.text("permissionMode") == "plan",
-        without,
+        excluded,
     )
 
 
-def _our_name(tool: str) -> str:
+def _pith_tool_name(tool: str) -> str:
     """`WebFetch` means `web_fetch`."""
     return tool if tool.startswith("mcp__") else re.sub(r"(?<=[a-z])(?=[A-Z])", "_", tool).lower()

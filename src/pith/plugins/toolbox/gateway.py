@@ -13,11 +13,17 @@ from msgspec.structs import replace
 from pith import Call, CodingAgent, Plugin, Request, ToolError, ToolSpec
 from pith.host import tokens
 
+PLUGIN = Plugin(
+    "gateway",
+    "The `more` tool, through which tools that the prompt does not list are reached.",
+    stage="final",
+    after=["toolset"],
+)
 NAME = "more"
-MOST_NAMED = 24
+MAX_NAMED = 24
 MCP = "mcp__"
-MOST_MCP_TOKENS = 10_000
-LONGEST_MCP_ROLL = 300  # characters
+MAX_MCP_TOKENS = 10_000
+MAX_MCP_NAME_LIST = 300  # characters
 
 
 class LateTools:
@@ -26,16 +32,10 @@ class LateTools:
     expected = False
 
 
-PLUGIN = Plugin(
-    "gateway",
-    "The `more` tool, through which tools that the prompt does not list are reached.",
-    stage="final",
-    after=["toolset"],
-)
-
-
 def setup(agent: CodingAgent) -> None:
-    def extras() -> list[str]:
+    named: set[str] = set()  # the tools that the model has been told of
+
+    def unlisted() -> list[str]:
         return [name for name, tool in agent.tools.items() if tool.listed is False and name != NAME]
 
     @agent.tool(name=NAME, read_only=True, listed=True)
@@ -43,35 +43,32 @@ def setup(agent: CodingAgent) -> None:
         if found := agent.tools.get(tool):
             schema = json.dumps(found.spec.parameters, ensure_ascii=False)
             return f'{found.spec.description}\nTo run it: more(tool="{tool}", arguments={{...}}), with:\n{schema}'
-        if not (names := [name for name in extras() if tool.rstrip("*") in name]):
-            raise ToolError(f"There is no tool {tool!r}. The extra tools are: {_roll(extras()) or 'none'}.")
+        if not (names := [name for name in unlisted() if tool.rstrip("*") in name]):
+            raise ToolError(f"There is no tool {tool!r}. The extra tools are: {_name_list(unlisted()) or 'none'}.")
         return "\n".join(f"{name}: {agent.tools[name].spec.description.split('. ')[0][:120]}" for name in names)
 
     @agent.on("session_start")
     def choose() -> None:
         prefix = agent.context.prefix
-        wanted = [spec.name for spec in prefix.tools] if prefix else agent.settings.listed_tools
-        too_dear = set() if prefix else _past_the_budget(agent, wanted)
+        wanted = {spec.name for spec in prefix.tools} if prefix else _tools_to_list(agent)
         for name, tool in agent.tools.items():
             if prefix or tool.listed is None:
-                agent.tools[name] = replace(tool, listed=_is_wanted(name, wanted) and name not in too_dear)
+                agent.tools[name] = replace(tool, listed=name in wanted)
         if not prefix:
             gateway = agent.tools.pop(NAME)
-            roll = _roll(extras()) or "none yet"
-            about = f"Extra tools: {roll}. Give only a tool to learn its use; add arguments to run it."
-            needed = bool(extras()) or agent.top.state(LateTools).expected
+            names = _name_list(unlisted()) or "none yet"
+            about = f"Extra tools: {names}. Give only a tool to learn its use; add arguments to run it."
+            needed = bool(unlisted()) or agent.top.state(LateTools).expected
             agent.tools[NAME] = replace(gateway, spec=replace(gateway.spec, description=about), listed=needed)
             agent.record("gateway.named", list(agent.tools))
         named.update(*agent.records("gateway.named", list[str]))
 
-    named: set[str] = set()
-
     @agent.on("before_compact")
     def remind() -> str | None:
-        """Compaction drops the notes that told of late tools."""
+        """Compaction drops the notes that announced late tools."""
         late = [name for batch in agent.records("gateway.named", list[str])[1:] for name in batch]
         present = [name for name in late if name in agent.tools]
-        return f"Further tools, through `more`: {_roll(present)}." if present else None
+        return f"Further tools, through `more`: {_name_list(present)}." if present else None
 
     @agent.on("before_request")
     def announce(request: Request) -> None:
@@ -81,10 +78,11 @@ def setup(agent: CodingAgent) -> None:
                 agent.tools[name] = replace(agent.tools[name], listed=False)
             named.update(late)
             agent.record("gateway.named", late)
+            names = _name_list(late)
             if any(spec.name == NAME for spec in request.tools):
-                agent.note(f"New tools, through `more`: {_roll(late)}.")
+                agent.note(f"New tools, through `more`: {names}.")
             else:
-                agent.note(f"New tools: {_roll(late)}. Call more(tool) to learn one's use, then call it by its name.")
+                agent.note(f"New tools: {names}. Call more(tool) to learn one's use, then call it by its name.")
 
     @agent.on("unwrap_call")
     def unwrap(call: Call) -> Call | None:
@@ -92,10 +90,8 @@ def setup(agent: CodingAgent) -> None:
         name, arguments = call.arguments.get("tool"), call.arguments.get("arguments")
         if call.name != NAME or name == NAME or not isinstance(name, str) or name not in agent.tools:
             return None
-        if arguments is None and (
-            beside := {k: v for k, v in call.arguments.items() if k not in ("tool", "arguments")}
-        ):
-            arguments = beside
+        if arguments is None:  # small models put them beside `tool`
+            arguments = {k: v for k, v in call.arguments.items() if k not in ("tool", "arguments")} or None
         if isinstance(arguments, str):
             try:
                 arguments = json.loads(arguments)
@@ -105,38 +101,34 @@ def setup(agent: CodingAgent) -> None:
         return replace(call, name=name, arguments=arguments) if isinstance(arguments, dict) and not asks_how else None
 
 
-def _is_wanted(name: str, wanted: list[str] | None) -> bool:
-    return wanted is None or any(fnmatchcase(name, pattern) for pattern in wanted)
-
-
-def _past_the_budget(agent: CodingAgent, wanted: list[str] | None) -> set[str]:
-    """MCP tools are listed a whole server at a time, the cheapest first, while they fit."""
-    families: dict[str, list[ToolSpec]] = {}
+def _tools_to_list(agent: CodingAgent) -> set[str]:
+    """Those in `listed_tools`. MCP tools go in a whole server at a time, the cheapest first, while they fit."""
+    patterns = ["*"] if agent.settings.listed_tools is None else agent.settings.listed_tools
+    wanted = {name for name in agent.tools if any(fnmatchcase(name, pattern) for pattern in patterns)}
+    servers: dict[str, list[ToolSpec]] = {}
     for name, tool in agent.tools.items():
-        if name.startswith(MCP) and _is_wanted(name, wanted):
-            families.setdefault(_family(name), []).append(tool.spec)
-    sizes = {family: tokens.of_text(msgspec.json.encode(specs).decode()) for family, specs in families.items()}
-    room = min(agent.model.info.window // 20, MOST_MCP_TOKENS)
-    left_out: set[str] = set()
-    for family in sorted(families, key=sizes.__getitem__):
-        room -= sizes[family]
+        if tool.owner == "mcp" and name in wanted:
+            servers.setdefault(_server_prefix(name), []).append(tool.spec)
+    sizes = {server: tokens.of_text(msgspec.json.encode(specs).decode()) for server, specs in servers.items()}
+    room = min(agent.model.info.window // 20, MAX_MCP_TOKENS)
+    for server in sorted(servers, key=sizes.__getitem__):
+        room -= sizes[server]
         if room < 0:
-            left_out.update(spec.name for spec in families[family])
-    return left_out
+            wanted -= {spec.name for spec in servers[server]}
+    return wanted
 
 
-def _family(name: str) -> str:
+def _server_prefix(name: str) -> str:
     """`mcp__server`, for a tool of that server."""
     return "__".join(name.split("__")[:2]) if name.count("__") > 1 else ""
 
 
-def _roll(names: list[str]) -> str:
-    """Names. A large family is folded into `mcp__server__* (40)`, and many families into `mcp__* (100)`."""
+def _name_list(names: list[str]) -> str:
+    """Names. A large server is folded into `mcp__server__* (40)`, and many servers into `mcp__* (100)`."""
     plain = [name for name in names if not name.startswith(MCP)]
-    served = [name for name in names if name.startswith(MCP)]
-    sizes = Counter(map(_family, served))
-    folded = [f"{_family(name)}__* ({sizes[_family(name)]})" if sizes[_family(name)] > 3 else name for name in served]
-    folded = list(dict.fromkeys(folded))
-    if len(", ".join(folded)) > LONGEST_MCP_ROLL:
+    served = {name: _server_prefix(name) for name in names if name.startswith(MCP)}
+    sizes = Counter(served.values())
+    folded = list(dict.fromkeys(f"{key}__* ({sizes[key]})" if sizes[key] > 3 else name for name, key in served.items()))
+    if len(", ".join(folded)) > MAX_MCP_NAME_LIST:
         folded = [f"{MCP}* ({len(served)})"]
-    return ", ".join(plain[:MOST_NAMED] + folded) + (" and others" if len(plain) > MOST_NAMED else "")
+    return ", ".join(plain[:MAX_NAMED] + folded) + (" and others" if len(plain) > MAX_NAMED else "")

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pith import CodingAgent, Effects, Output, Plugin, ToolError
-from pith.core.tools import running_call
-from pith.plugins.web import engines
-from pith.plugins.web.hosts import Gate, HostRefused, host_of, need_network, parse_url
-from pith.plugins.web.untrusted import marked, paged
+from pith import CodingAgent, Effects, Output, Plugin, Section, ToolError
+from pith.plugins.web.extraction import as_text, mark_untrusted, paged
+from pith.plugins.web.hosts import HostGuard, host_of, parse_url, require_network
 
-KEPT_DOCUMENTS = 8
+if TYPE_CHECKING:
+    from pith.plugins.web.engines import Engine
+
+CACHED_DOCUMENTS = 8
+
+
+class WebSettings(Section):
+    searxng_url: str | None = None
+    """A SearXNG server for `web_search`. Left out: Brave if `BRAVE_API_KEY` is set, else the ddgs library."""
+
+
+PLUGIN = Plugin(
+    "web", "The `web_fetch` and `web_search` tools.", stage="tools", after=["terminal"], settings=WebSettings
+)
 
 
 class Document(NamedTuple):
@@ -20,20 +31,15 @@ class Document(NamedTuple):
     failed: bool
 
 
-PLUGIN = Plugin(
-    "web", "The `web_fetch` and `web_search` tools.", stage="tools", after=["terminal"], settings=engines.WebSettings
-)
-
-
 def setup(agent: CodingAgent) -> None:
-    kept: dict[str, Document] = {}  # so that later pages belong to the same copy as the first
+    cache: dict[str, Document] = {}  # so that later pages belong to the same copy as the first
     listed = None if agent.settings.network else False
 
     def fetch_effects(url: str, page: int) -> Effects:
-        need_network(agent)
+        require_network(agent)
         if page < 1:
             raise ToolError("Pages are counted from 1.")
-        return Effects(read_only=True, network=() if page > 1 and url in kept else (host_of(parse_url(url)),))
+        return Effects(read_only=True, network=() if page > 1 and url in cache else (host_of(parse_url(url)),))
 
     @agent.tool(effects=fetch_effects, listed=listed)
     async def web_fetch(url: str, page: int = 1) -> Output:
@@ -42,56 +48,51 @@ def setup(agent: CodingAgent) -> None:
         Args:
             page: of a long text
         """
-        document = kept.get(url) if page > 1 else None
+        document = cache.get(url) if page > 1 else None
         if not document:
-            document = kept[url] = await fetch(agent, url)
-            if len(kept) > KEPT_DOCUMENTS:
-                del kept[next(iter(kept))]
+            document = cache[url] = await fetch(agent, url)
+            if len(cache) > CACHED_DOCUMENTS:
+                del cache[next(iter(cache))]
         if page > (count := len(document.pages)):
             raise ToolError(f"There is no page {page}: the last is {count}.")
         place = f"page {page} of {count}" + (f"; for more, call again with page={page + 1}" if page < count else "")
-        text = marked(document.url, document.pages[page - 1].strip("\n"), *document.remarks)
+        text = mark_untrusted(document.url, document.pages[page - 1].strip("\n"), *document.remarks)
         return Output(f"{text}\n[{place}]" if count > 1 else text, failed=document.failed)
 
+    def engine() -> Engine:
+        from pith.plugins.web import engines  # httpx2 is slow to import
+
+        return engines.choose(agent.settings_of(WebSettings).searxng_url, agent.variables.get("BRAVE_API_KEY", ""))
+
     def search_effects(query: str) -> Effects:
-        need_network(agent)
+        require_network(agent)
         if not query.strip():
             raise ToolError("The query is empty. Give a few words to search for.")
-        return Effects(read_only=True, network=engines.choose(agent).hosts)
+        return Effects(read_only=True, network=engine().hosts)
 
     @agent.tool(effects=search_effects, listed=listed)
     async def web_search(query: str) -> str:
         """Search the web. Gives titles, addresses and snippets; read a result with web_fetch."""
-        if not (hits := await engines.choose(agent).search(query.strip())):
+        if not (hits := await engine().search(query.strip())):
             return "No results. Try fewer or other words."
-        entries = (f"{number}. {hit.title}\n   {hit.url}\n   {hit.snippet}" for number, hit in enumerate(hits, 1))
-        return marked("a search", "\n".join(entry.rstrip() for entry in entries))
+        return mark_untrusted("a search", "\n".join(f"{n}. {hit.rstrip()}" for n, hit in enumerate(hits, 1)))
 
 
 async def fetch(agent: CodingAgent, address: str) -> Document:
-    from pith.plugins.web import extraction
-    from pith.plugins.web.download import LARGEST_BODY, download
+    from pith.plugins.web.download import MAX_BODY, download  # httpx2 is slow to import
 
-    url, gate = parse_url(address), Gate(agent)
-    gate.declared(url)
-    try:
-        got = await download(gate, running_call.get(), url)
-    except HostRefused as refused:
-        agent.turn.denied |= refused.wants_consent
-        raise
-    text = await extraction.as_text(got.body, got.media_type, got.charset, str(got.url))
-    failed = got.status >= 300
+    url, guard = parse_url(address), HostGuard(agent)
+    guard.mark_approved(url)
+    got = await download(guard, agent.running_call, url)
+    text = await as_text(got.body, got.media_type, got.charset, str(got.url))
+    failed, needs_scripts = got.status >= 300, len(text) < 200 and b"<script" in got.body
     remarks = (
         f"asked for {url}" if got.url != url else "",
         f"the server answered with status {got.status}" if failed else "",
-        f"only its first {LARGEST_BODY >> 20} MB were read" if got.cut else "",
-        "it has almost no text; if it needs JavaScript, use the browser" if _is_a_shell(got.body, text) else "",
+        f"only its first {MAX_BODY >> 20} MB were read" if got.cut else "",
+        "it has almost no text; if it needs JavaScript, use the browser" if needs_scripts else "",
     )
-    # Filtered whole, since a page's end could part a secret.
+    # Filtered whole, since a page's end could split a secret.
     text = agent.filter(text)
-    size = max(agent.output_limit - len(marked(str(got.url), "", *remarks)) - 100, 200)
+    size = max(agent.output_limit - len(mark_untrusted(str(got.url), "", *remarks)) - 100, 200)
     return Document(str(got.url), paged(text[:1000] if failed else text, size), remarks, failed)
-
-
-def _is_a_shell(body: bytes, text: str) -> bool:
-    return len(text) < 200 and b"<script" in body

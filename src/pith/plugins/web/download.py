@@ -1,22 +1,22 @@
-"""Downloading one address, within limits of size and time, from hosts that were admitted."""
+"""Downloading one address, within limits of size and time, from hosts that were approved."""
 
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING, NamedTuple
+from http.cookiejar import CookieJar
+from typing import NamedTuple
+from urllib.request import getproxies, proxy_bypass
+
+import httpx2
+from httpx2 import URL, InvalidURL
 
 from pith import Call, ToolError
 from pith.host.addresses import scope
-from pith.plugins.web.hosts import Gate, UnknownHost, host_of, parse_url
+from pith.plugins.web.hosts import HostGuard, UnknownHost, host_of, parse_url
 
-if TYPE_CHECKING:
-    from http.cookiejar import CookieJar
-
-    from httpx2 import URL
-
-LARGEST_BODY = 20 << 20  # bytes, after decompression
+MAX_BODY = 20 << 20  # bytes, after decompression
 SECONDS = 30.0  # for all redirects together, less the time that the user takes to answer
-MOST_REDIRECTS = 10
+MAX_REDIRECTS = 10
 HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; pith)",
     "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8",
@@ -29,19 +29,17 @@ class Download(NamedTuple):
     media_type: str
     charset: str
     body: bytes
-    cut: bool  # there was more than LARGEST_BODY
+    cut: bool  # there was more than MAX_BODY
     location: str  # of a redirect
 
 
-async def download(gate: Gate, call: Call, url: URL) -> Download:
-    from http.cookiejar import CookieJar
-
+async def download(guard: HostGuard, call: Call | None, url: URL) -> Download:
     clock, left = asyncio.get_running_loop().time, SECONDS
     why, cookies = "", CookieJar()  # some sites set a cookie, and redirect to see whether it comes back
-    for _ in range(MOST_REDIRECTS + 1):
+    for _ in range(MAX_REDIRECTS + 1):
         proxy = proxy_for(url)
         try:
-            addresses = await gate.admit(call, url, why)
+            addresses = await guard.approve(call, url, why)
         except UnknownHost:
             if not proxy:
                 raise
@@ -55,14 +53,16 @@ async def download(gate: Gate, call: Call, url: URL) -> Download:
         if not got.location:
             return got
         left -= clock() - began
-        url, why = _target(url, got.location), f"{url.host} redirects to another address."
-    raise ToolError(f"Gave up after {MOST_REDIRECTS} redirects, at {url}. Try the browser, or another source.")
+        try:
+            url, why = parse_url(str(url.join(got.location))), f"{url.host} redirects to another address."
+        except (InvalidURL, ValueError, ToolError):
+            target = got.location[:200]
+            raise ToolError(f"{url} redirects to {target!r}, which is not an http or https address.") from None
+    raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, at {url}. Try the browser, or another source.")
 
 
 def proxy_for(url: URL) -> str | None:
     """What the usual variables name. Addresses of this machine and its network never use it."""
-    from urllib.request import getproxies, proxy_bypass
-
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or scope(host_of(url)) != "public" or proxy_bypass(url.netloc.decode()):
@@ -70,33 +70,20 @@ def proxy_for(url: URL) -> str | None:
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _target(url: URL, location: str) -> URL:
-    from httpx2 import InvalidURL
-
-    try:
-        return parse_url(str(url.join(location)))
-    except (InvalidURL, ValueError, ToolError):
-        raise ToolError(f"{url} redirects to {location[:200]!r}, which is not an http or https address.") from None
-
-
 async def _first_to_answer(url: URL, addresses: list[str], proxy: str | None, cookies: CookieJar) -> Download:
-    import httpx2
-
-    faults = []
+    errors = []
     for address in addresses:
         try:
             return await _get(url, address, proxy, cookies)
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            faults.append(str(error) or "no answer")
+            errors.append(str(error) or "no answer")
         except httpx2.HTTPError as error:
             raise ToolError(f"The download of {url} broke off: {error or type(error).__name__}") from None
-    raise ToolError(f"Cannot connect to {url.netloc.decode()}: {faults[0]}")
+    raise ToolError(f"Cannot connect to {url.netloc.decode()}: {errors[0]}")
 
 
 async def _get(url: URL, address: str, proxy: str | None, cookies: CookieJar) -> Download:
-    """Connects to the address that was judged. A second look-up of the name could give another."""
-    import httpx2
-
+    """Connects to the address that was checked. A second look-up of the name could give another."""
     named = httpx2.Request("GET", url, cookies=cookies)
     headers = HEADERS | {name: named.headers[name] for name in ("Host", "Cookie") if name in named.headers}
     transport = httpx2.AsyncHTTPTransport(proxy=proxy)
@@ -111,8 +98,8 @@ async def _get(url: URL, address: str, proxy: str | None, cookies: CookieJar) ->
         if not location:
             async for chunk in response.aiter_bytes():
                 body += chunk
-                if len(body) > LARGEST_BODY:
+                if len(body) > MAX_BODY:
                     break
         media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        charset, cut = response.charset_encoding or "", len(body) > LARGEST_BODY
-        return Download(url, response.status_code, media_type, charset, bytes(body[:LARGEST_BODY]), cut, location)
+        charset, cut = response.charset_encoding or "", len(body) > MAX_BODY
+        return Download(url, response.status_code, media_type, charset, bytes(body[:MAX_BODY]), cut, location)

@@ -4,77 +4,66 @@ from __future__ import annotations
 
 import asyncio
 import html
-import json
 import threading
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from pith import CodingAgent, Section, ToolError
+import httpx2
+from httpx2 import URL
+
+from pith import ToolError
 from pith.plugins.web.download import HEADERS, proxy_for
 from pith.plugins.web.hosts import host_of, parse_url
 
-if TYPE_CHECKING:
-    from httpx2 import URL
-
-MOST_HITS = 8
+MAX_HITS = 8
 SECONDS = 20
 BRAVE = "https://api.search.brave.com/res/v1/web/search"
 # Left to itself, ddgs sends a query to many more sites than the user was asked about.
 DDGS_BACKENDS = {"duckduckgo": "html.duckduckgo.com", "brave": "search.brave.com", "mojeek": "www.mojeek.com"}
 
 
-class WebSettings(Section):
-    searxng_url: str | None = None
-    """A SearXNG server for `web_search`. Left out: Brave if `BRAVE_API_KEY` is set, else the ddgs library."""
-
-
-class Hit(NamedTuple):
-    title: str
-    url: str
-    snippet: str
-
-
 class Engine(NamedTuple):
     hosts: tuple[str, ...]
-    search: Callable[[str], Awaitable[list[Hit]]]
+    search: Callable[[str], Awaitable[list[str]]]  # each hit is three lines: title, address and snippet
 
 
-def choose(agent: CodingAgent) -> Engine:
-    if address := agent.settings_of(WebSettings).searxng_url:
+def choose(address: str | None, brave_key: str) -> Engine:
+    if address:
         try:
             url = parse_url(address)
         except ToolError:
             raise ToolError(f"The user's setting searxng_url = {address!r} is not an http or https address.") from None
         return Engine((host_of(url),), partial(_searxng, url))
-    if key := agent.variables.get("BRAVE_API_KEY", "").strip():
+    if key := brave_key.strip():
         return Engine((host_of(parse_url(BRAVE)),), partial(_brave, key))
     return Engine(tuple(DDGS_BACKENDS.values()), _ddgs)
 
 
-async def _searxng(url: URL, query: str) -> list[Hit]:
+async def _searxng(url: URL, query: str) -> list[str]:
     url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
-    cures = {403: "Its settings.yml must list json under search.formats.", 404: "Check the setting searxng_url."}
-    answer = await _ask("SearXNG", url.copy_merge_params({"q": query, "format": "json"}), {}, cures)
+    advice = {403: "Its settings.yml must list json under search.formats.", 404: "Check the setting searxng_url."}
+    answer = await _get_json("SearXNG", url.copy_merge_params({"q": query, "format": "json"}), {}, advice)
     return _hits(answer.get("results"), "url", "content")
 
 
-async def _brave(key: str, query: str) -> list[Hit]:
-    params = {"q": query[:400], "count": str(MOST_HITS), "text_decorations": "false"}
-    cures = dict.fromkeys((401, 403, 422), "Check BRAVE_API_KEY.")
-    answer = await _ask("Brave", parse_url(BRAVE).copy_merge_params(params), {"X-Subscription-Token": key}, cures)
+async def _brave(key: str, query: str) -> list[str]:
+    params = {"q": query[:400], "count": str(MAX_HITS), "text_decorations": "false"}
+    advice = dict.fromkeys((401, 403, 422), "Check BRAVE_API_KEY.")
+    answer = await _get_json("Brave", parse_url(BRAVE).copy_merge_params(params), {"X-Subscription-Token": key}, advice)
     return _hits((answer.get("web") or {}).get("results"), "url", "description")
 
 
-async def _ddgs(query: str) -> list[Hit]:
+async def _ddgs(query: str) -> list[str]:
     found: Future[list[dict[str, Any]]] = Future()
 
     def search() -> None:
         try:
             from ddgs import DDGS
 
-            found.set_result(DDGS().text(query, max_results=MOST_HITS, backend=",".join(DDGS_BACKENDS)))
+            found.set_result(DDGS().text(query, max_results=MAX_HITS, backend=",".join(DDGS_BACKENDS)))
         except Exception as error:
             found.set_exception(error)
 
@@ -85,13 +74,11 @@ async def _ddgs(query: str) -> list[Hit]:
     except Exception as error:
         if "no results" in str(error).lower():
             return []
-        cure = "The user can set searxng_url or BRAVE_API_KEY for a steadier engine."
-        raise ToolError(f"The search failed: {str(error)[:200] or 'no answer in time'}. {cure}") from None
+        advice = "The user can set searxng_url or BRAVE_API_KEY for a more reliable engine."
+        raise ToolError(f"The search failed: {str(error)[:200] or 'no answer in time'}. {advice}") from None
 
 
-async def _ask(name: str, url: URL, headers: dict[str, str], cures: dict[int, str]) -> dict[str, Any]:
-    import httpx2
-
+async def _get_json(name: str, url: URL, headers: dict[str, str], advice: dict[int, str]) -> dict[str, Any]:
     try:
         transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url))
         async with asyncio.timeout(SECONDS), httpx2.AsyncClient(transport=transport, timeout=None) as client:
@@ -99,20 +86,19 @@ async def _ask(name: str, url: URL, headers: dict[str, str], cures: dict[int, st
     except (httpx2.HTTPError, TimeoutError) as error:
         raise ToolError(f"Cannot reach {name} at {url.netloc.decode()}: {str(error) or 'no answer in time'}") from None
     if (status := response.status_code) != 200:
-        moved = f"It has moved to {response.headers.get('Location', '').partition('?')[0]}." * response.is_redirect
-        cure = "Too many searches: wait a little." if status == 429 else cures.get(status, moved)
-        raise ToolError(f"{name} answered with status {status}. {cure}".strip())
-    try:
-        if isinstance(answer := json.loads(response.content), dict):
+        location = response.headers.get("Location", "").partition("?")[0]
+        moved = f"It has moved to {location}." if response.is_redirect else ""
+        hint = "Too many searches: wait a little." if status == 429 else advice.get(status, moved)
+        raise ToolError(f"{name} answered with status {status}. {hint}".strip())
+    with suppress(ValueError):
+        if isinstance(answer := response.json(), dict):
             return answer
-    except ValueError:
-        pass
     raise ToolError(f"{name} at {url.netloc.decode()} did not answer with search results. Check its address.")
 
 
-def _hits(results: Iterable[Any] | None, url: str, snippet: str) -> list[Hit]:
-    usable = [result for result in results or () if isinstance(result, dict) and result.get(url)]
-    return [Hit(_line(r.get("title")), "".join(str(r[url]).split()), _line(r.get(snippet))) for r in usable[:MOST_HITS]]
+def _hits(results: Iterable[Any] | None, url: str, snippet: str) -> list[str]:
+    usable = [result for result in results or () if isinstance(result, dict) and result.get(url)][:MAX_HITS]
+    return [f"{_line(r.get('title'))}\n   {''.join(str(r[url]).split())}\n   {_line(r.get(snippet))}" for r in usable]
 
 
 def _line(value: object) -> str:

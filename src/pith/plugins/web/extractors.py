@@ -11,7 +11,7 @@ from io import BytesIO
 
 CPU_SECONDS = 60  # in case pith is killed while it waits
 MEMORY = 2 << 30
-LONGEST_TEXT = 5_000_000  # characters
+MAX_TEXT = 5_000_000  # characters
 
 
 def from_html(html: str, url: str) -> str:
@@ -43,14 +43,10 @@ def from_pdf(data: bytes) -> str:
     return "\n\n".join(f"## PDF page {number}\n\n{text}" for number, text in enumerate(pages, 1))
 
 
-def main() -> None:
+if __name__ == "__main__":
     for limit, most in ((resource.RLIMIT_CPU, CPU_SECONDS), (resource.RLIMIT_AS, MEMORY)):
         with suppress(ValueError, OSError):
             resource.setrlimit(limit, (most, most))
     url, data = json.loads(sys.stdin.buffer.readline()), sys.stdin.buffer.read()
     text = from_pdf(data) if sys.argv[1] == "pdf" else from_html(data.decode(), url)
-    sys.stdout.buffer.write(re.sub(r"\n{3,}", "\n\n", text)[:LONGEST_TEXT].encode(errors="replace"))
-
-
-if __name__ == "__main__":
-    main()
+    sys.stdout.buffer.write(re.sub(r"\n{3,}", "\n\n", text)[:MAX_TEXT].encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Consent for each host that a web tool reaches, and the addresses that it may then connect to."""
+"""Approval of each host that a web tool reaches, and the addresses that it may then connect to."""
 
 from __future__ import annotations
 
@@ -10,19 +10,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from pith import Action, Call, CodingAgent, Effects, ToolError
-from pith.host import midcall
 from pith.host.addresses import literal, scope
 
 if TYPE_CHECKING:
     from httpx2 import URL
 
 LOOKUP_SECONDS = 10
-
-
-class HostRefused(ToolError):
-    def __init__(self, reason: str, wants_consent: bool = False) -> None:
-        super().__init__(reason)
-        self.wants_consent = wants_consent
 
 
 class UnknownHost(ToolError):
@@ -55,7 +48,7 @@ def port_of(url: URL) -> int:
     return url.port if url.port is not None else 443 if url.scheme in ("https", "wss") else 80
 
 
-def need_network(agent: CodingAgent) -> None:
+def require_network(agent: CodingAgent) -> None:
     if not agent.settings.network:
         raise ToolError("Not run: the user has switched the network off, with the setting network = false.")
 
@@ -74,56 +67,57 @@ async def resolve(host: str) -> list[str]:
     return sorted(dict.fromkeys(str(entry[4][0]) for entry in found), key=lambda address: ":" in address)
 
 
-class Gate:
-    """Remembers what was admitted: a public host whole, and any other by its port."""
+class HostGuard:
+    """Remembers what was approved: a public host whole, and any other by its port."""
 
     def __init__(self, agent: CodingAgent) -> None:
         self._agent = agent
-        self._admitted: set[tuple[str, int]] = set()
-        self._vouched: set[tuple[str, int]] = set()
+        self._approved: set[tuple[str, int]] = set()
+        self._approved_unasked: set[tuple[str, int]] = set()
         self._addresses: dict[str, list[str]] = {}  # a name keeps its first answer, so it cannot be rebound
 
-    def declared(self, url: URL) -> None:
-        """The call's effects named this host, so it has consent already."""
-        self._admitted.add(_key(host_of(url), port_of(url)))
+    def mark_approved(self, url: URL) -> None:
+        """The call's effects named this host, so it was approved with the call."""
+        self._approved.add(_key(host_of(url), port_of(url)))
 
     def is_public(self, host: str) -> bool:
         return any(scope(address) == "public" for address in self._addresses.get(host, [host]))
 
-    async def admit(
-        self, call: Call | None, url: URL, why: str, *, vouched: bool = False, public_only: bool = False
+    async def approve(
+        self, call: Call | None, url: URL, why: str, *, subresource: bool = False, public_only: bool = False
     ) -> list[str]:
-        """The addresses to connect to. With no call running, nothing new is admitted.
+        """The addresses to connect to. With no call running, nothing new is approved.
 
-        `vouched` spares the user the question about a public host, though rules may still refuse it.
+        A page's `subresource` on a public host needs no question, as there may be dozens. Rules may still refuse it.
         """
         host = host_of(url)
         if public_only and not self.is_public(host):
-            raise HostRefused(f"A public page may not reach the {scope(host)} address {host}.")
-        await self._clear(call, url, host, why, vouched and scope(host) == "public")
+            raise ToolError(f"A public page may not reach the {scope(host)} address {host}.")
+        await self._authorize(call, url, host, why, subresource)
         addresses = self._addresses.get(host) or self._addresses.setdefault(host, await resolve(host))
         if scope(host) != "public":
             return addresses
         if public := [address for address in addresses if scope(address) == "public"]:
             return public
-        leads = f"{host} leads to the {scope(addresses[0])} address {addresses[0]}."
+        why = f"{host} leads to the {scope(addresses[0])} address {addresses[0]}."
         if public_only:
-            raise HostRefused(f"{leads} A public page may not reach it.")
-        await self._clear(call, url, addresses[0], leads, False)
+            raise ToolError(f"{why} A public page may not reach it.")
+        await self._authorize(call, url, addresses[0], why, subresource)
         return addresses[:1]
 
-    async def _clear(self, call: Call | None, url: URL, host: str, why: str, vouched: bool) -> None:
-        key = _key(host, port_of(url))
-        if key in self._admitted or (vouched and key in self._vouched):
+    async def _authorize(self, call: Call | None, url: URL, host: str, why: str, subresource: bool) -> None:
+        key, unasked = _key(host, port_of(url)), subresource and scope(host) == "public"
+        if key in self._approved or (unasked and key in self._approved_unasked):
             return
         if call is None:
-            raise HostRefused(f"{host} has no consent yet.")
+            raise ToolError(f"{host} is not approved yet.")
         tool = replace(self._agent.tools[call.name], preview=lambda **_: f"{why}\n{url}")
         further = replace(call, arguments=call.arguments | {"url": str(url)})
-        action = Action(further, tool, Effects(read_only=True, network=(host,)), allowed=vouched)
-        if refusal := await midcall.clear(self._agent, action):
-            raise HostRefused(f"{why} {refusal.reason}", refusal.wants_consent)
-        (self._vouched if vouched else self._admitted).add(key)
+        action = Action(further, tool, Effects(read_only=True, network=(host,)), allowed=unasked)
+        if refusal := await self._agent.authorize(action):
+            self._agent.turn.denied |= refusal.wants_consent and not subresource
+            raise ToolError(f"{why} {refusal.reason}")
+        (self._approved_unasked if unasked else self._approved).add(key)
 
 
 def _key(host: str, port: int) -> tuple[str, int]:

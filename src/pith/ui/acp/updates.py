@@ -12,7 +12,7 @@ from pith.agent.coding_agent import CodingAgent
 from pith.core import events
 from pith.core.messages import Call, Reply, Result, UserMessage, new_id
 from pith.host.words import headline
-from pith.plugins.subagents.progress import SubagentEvent
+from pith.plugins.subagents.child import SubagentEvent
 from pith.ui.acp import content
 from pith.ui.lines import progress
 

@@ -12,7 +12,7 @@ from rich.text import Text
 from pith.core import events
 from pith.core.messages import Call, Reply, Result
 from pith.host.words import count
-from pith.plugins.subagents.progress import SubagentEvent
+from pith.plugins.subagents.child import SubagentEvent
 from pith.ui.lines import is_routine
 from pith.ui.terminal import calls, diffs
 from pith.ui.terminal.markdown import MarkdownStream

@@ -8,37 +8,35 @@ import re
 from contextlib import suppress
 
 from playwright.async_api import Error, Locator, Page
-from playwright.async_api import TimeoutError as TooSlow
+from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from pith import CodingAgent, Image, Output, ToolError
-from pith.core.tools import running_call
 from pith.plugins.browser import aria
 from pith.plugins.browser.chromium import Chromium
-from pith.plugins.browser.traffic import Wish
-from pith.plugins.web import extraction
+from pith.plugins.browser.traffic import PageRequest
+from pith.plugins.web.extraction import extract, mark_untrusted, paged
 from pith.plugins.web.hosts import host_of, parse_url
-from pith.plugins.web.untrusted import marked, paged
 
 LOAD_MILLISECONDS = 30_000
 ACT_MILLISECONDS = 5_000
 FROZEN_SECONDS = 45
-LONGEST_OUTLINE = 8000  # characters in one result
+MAX_OUTLINE = 8000  # characters in one result
 
 
-class Browsing:
+class BrowserSession:
     def __init__(self, agent: CodingAgent, program: str) -> None:
         self._agent = agent
-        self._chromium = Chromium(agent, program)
-        self._traffic = self._chromium.traffic
+        self.chromium = Chromium(agent, program)
+        self._traffic = self.chromium.traffic
         self._outline = ""  # the newest, whole
         self._shown = ("", 1)  # the address, and which page of its outline
 
     def hosts(self) -> tuple[str, ...]:
-        page = self._chromium.page
+        page = self.chromium.page
         return (host_of(parse_url(page.url)),) if page and page.url.startswith("http") else ()
 
     def is_at(self, url: str) -> bool:
-        page = self._chromium.page
+        page = self.chromium.page
         return bool(page and page.url.rstrip("/") == str(parse_url(url)).rstrip("/"))
 
     def describe(self, action: str, ref: str | None, text: str | None) -> str:
@@ -46,67 +44,62 @@ class Browsing:
         target = (self._line_of(ref) or ref) if ref else ""
         return " ".join(filter(None, (action, text and repr(text), target, f"at {self._shown[0]}")))
 
-    async def close(self) -> None:
-        await self._chromium.close()
-
     async def do(self, action: str, url: str, ref: str, text: str, number: int) -> Output:
-        self._traffic.begin(running_call.get())
+        self._traffic.begin(self._agent.running_call)
         work = asyncio.create_task(self._do(action, url, ref, text, number))
         try:
             waited = 0
             while not (await asyncio.wait([work], timeout=1))[0]:
-                waited = 0 if self._traffic.judging else waited + 1
+                waited = 0 if self._traffic.checking else waited + 1
                 if waited >= FROZEN_SECONDS:
-                    await self._chromium.close()
+                    await self.chromium.close()
                     raise ToolError("The page does not respond, so the browser was closed.")
             return work.result()
         except Error as error:
-            raise self._traffic.lost_navigation or ToolError(_explain(error)) from None
+            raise self._traffic.navigation_error or ToolError(_explain(error)) from None
         finally:
             self._traffic.end()
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
 
     async def _do(self, action: str, url: str, ref: str, text: str, number: int) -> Output:
-        page = self._chromium.page
+        page = self.chromium.page
         if action == "open":
-            await self._open(page or await self._chromium.start(), url)
+            await self._open(page or await self.chromium.start(), url)
         elif not page:
             raise ToolError('No page is open. Use action="open" with a url.')
         elif action not in ("look", "extract", "console", "screenshot"):
             await self._act(page, action, ref, text)
-        await self._chromium.settle()
-        if self._traffic.lost_navigation:
-            raise self._traffic.lost_navigation
-        if not (page := self._chromium.page):
+        await self.chromium.settle()
+        self._traffic.raise_if_navigation_failed()
+        if not (page := self.chromium.page):
             return Output("The page closed itself.")
         output = await self._show(page, action, text, number)
-        if self._traffic.lost_navigation:  # a slow one may fail only now
-            raise self._traffic.lost_navigation
-        if page.url.startswith("http"):  # it may have got there over a connection that was opened for a part
-            await self._traffic.admit(Wish(parse_url(page.url), navigates=True, from_public=False))
+        self._traffic.raise_if_navigation_failed()  # a slow one may fail only now
+        if page.url.startswith("http"):  # it may have got there over a connection that was opened for a subresource
+            await self._traffic.approve(PageRequest(parse_url(page.url), navigates=True, from_public=False))
         return output
 
     async def _open(self, page: Page, address: str) -> None:
-        self._traffic.gate.declared(url := parse_url(address))
+        self._traffic.guard.mark_approved(url := parse_url(address))
         self._shown = ("", 1)
-        self._chromium.console.clear()
-        await self._traffic.admit(Wish(url, navigates=True, from_public=False))
+        self.chromium.console.clear()
+        await self._traffic.approve(PageRequest(url, navigates=True, from_public=False))
         try:
             response = await page.goto(str(url), wait_until="domcontentloaded", timeout=LOAD_MILLISECONDS)
         except Error as error:
             if "Download is starting" in error.message:
-                await self._chromium.settle()
-                self._chromium.remarks.clear()
+                await self.chromium.settle()
+                self.chromium.remarks.clear()
                 raise ToolError(f"{url} is a file to download, not a page. Use web_fetch or bash.") from None
             # Chromium gave up while the user was thinking, or was still showing the last failure.
-            passing = self._traffic.judging or "interrupted by another navigation" in error.message
-            await self._chromium.settle()
-            if not passing or self._traffic.lost_navigation:
+            temporary = self._traffic.checking or "interrupted by another navigation" in error.message
+            await self.chromium.settle()
+            if not temporary or self._traffic.navigation_error:
                 raise
             response = await page.goto(str(url), wait_until="domcontentloaded", timeout=LOAD_MILLISECONDS)
         if response and response.status >= 400:
-            self._chromium.remarks.append(f"the server answered with status {response.status}")
+            self.chromium.remarks.append(f"the server answered with status {response.status}")
 
     async def _act(self, page: Page, action: str, ref: str, text: str) -> None:
         page.set_default_timeout(ACT_MILLISECONDS)
@@ -135,32 +128,31 @@ class Browsing:
             raise ToolError(f"Not run: {action} needs a ref from the outline, such as e5.")
 
     async def _find(self, page: Page, ref: str) -> Locator:
-        """Some things have no role, and so no reference. Their words serve, if nothing else has them."""
+        """Some elements have no role, and so no reference. Their words serve, if nothing else has them."""
         target = None
         if self._line_of(ref):
-            target = page.locator(f"aria-ref={_clean(ref)}")
-        elif not re.fullmatch(r"(f\d+)?e\d+", _clean(ref)):
+            target = page.locator(f"aria-ref={_normalize_ref(ref)}")
+        elif not re.fullmatch(r"(f\d+)?e\d+", _normalize_ref(ref)):
             target = page.get_by_text(ref, exact=True).or_(page.get_by_label(ref, exact=True)).filter(visible=True)
         with suppress(Error):
             if target and await target.count() == 1:
                 return target
-        raise ToolError(
-            f'No one thing on the page is {ref} now. Use action="look", and take a reference from its outline.'
-        )
+        raise ToolError(f'No single element is {ref} now. Use action="look", and take a reference from its outline.')
 
     async def _show(self, page: Page, action: str, text: str, number: int) -> Output:
-        agent, chromium = self._agent, self._chromium
+        agent, chromium = self._agent, self.chromium
         if action == "screenshot":
             if not agent.model.info.vision:
                 raise ToolError('This model is not known to see pictures. Use action="look".')
             picture = base64.b64encode(await page.screenshot(type="jpeg", quality=70)).decode()
-            return Output(marked(page.url, "(a screenshot)"), (Image("image/jpeg", picture),))
+            return Output(mark_untrusted(page.url, "(a screenshot)"), (Image("image/jpeg", picture),))
         if action == "console":
             messages = "\n".join(agent.filter(message)[:600] for message in chromium.console)
             chromium.console.clear()
-            return Output(marked(page.url, messages or "(no new errors or warnings)"))
+            return Output(mark_untrusted(page.url, messages or "(no new errors or warnings)"))
         if action == "extract":
-            pages = paged(agent.filter(await extraction.from_html(await page.content(), page.url)), self._room())
+            html = (await page.content()).encode(errors="replace")
+            pages = paged(agent.filter(await extract("html", html, page.url)), self._page_size())
         else:
             await page.wait_for_load_state("domcontentloaded", timeout=LOAD_MILLISECONDS)
             nodes = agent.filter(await page.aria_snapshot_json(mode="ai", timeout=LOAD_MILLISECONDS))
@@ -177,7 +169,7 @@ class Browsing:
         events = [" ".join(agent.filter(remark).split())[:200] for remark in chromium.remarks]
         chromium.remarks.clear()
         body = "\n".join(filter(None, (title and f"Title: {title}", *events, pages[number - 1].strip("\n"))))
-        return Output("\n".join([marked(page.url, body), *self._footnotes(action, number, len(pages))]))
+        return Output("\n".join([mark_untrusted(page.url, body), *self._footnotes(action, number, len(pages))]))
 
     def _footnotes(self, action: str, number: int, count: int) -> list[str]:
         notes = []
@@ -186,25 +178,25 @@ class Browsing:
             notes.append(f"page {number} of {count}" + (f"; for more, use {how}" if number < count else ""))
         if blocked := list(self._traffic.blocked):
             notes.append(f"not loaded, as refused or unreachable: {', '.join(blocked[:5])}")
-        if messages := len(self._chromium.console):
+        if messages := len(self.chromium.console):
             notes.append(f'errors or warnings: {messages}; action="console" shows them')
         return [f"[{note}]" for note in notes]
 
-    def _room(self) -> int:
+    def _page_size(self) -> int:
         return max(self._agent.output_limit - 1000, 300)
 
     def _outline_pages(self) -> list[str]:
-        return paged(self._outline, min(self._room(), LONGEST_OUTLINE))
+        return paged(self._outline, min(self._page_size(), MAX_OUTLINE))
 
     def _has_more(self) -> bool:
         return self._shown[1] < len(self._outline_pages())
 
     def _line_of(self, ref: str) -> str:
-        found = re.search(rf"(?m)^ *- \[{re.escape(_clean(ref))}\] (.*)", self._outline)
+        found = re.search(rf"(?m)^ *- \[{re.escape(_normalize_ref(ref))}\] (.*)", self._outline)
         return found[1] if found else ""
 
 
-def _clean(ref: str) -> str:
+def _normalize_ref(ref: str) -> str:
     """Small models write `[e5]`, `ref=e5` or `5`."""
     ref = ref.strip("[]#@ ").removeprefix("ref=")
     return f"e{ref}" if ref.isdigit() else ref
@@ -212,7 +204,7 @@ def _clean(ref: str) -> str:
 
 def _explain(error: Error) -> str:
     cause = re.sub(r"^\w+\.\w+: (Error: )?", "", error.message.partition("\n")[0])[:300]
-    if isinstance(error, TooSlow):
+    if isinstance(error, PlaywrightTimeout):
         why = re.findall(r"(?:element is not \w+|intercepts pointer events|did not find some options)", error.message)
         return f'{cause} {f"Cause: {why[-1]}. " if why else ""}Use action="look" to see the page now.'
     return f"The browser failed: {cause}"
