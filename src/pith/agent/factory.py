@@ -95,6 +95,7 @@ class AgentFactory:
         child.parent, child.filter = parent, parent.filter
         child.answerer = parent.ask if parent.can_ask else None
         factory.set_up(child)  # each plug-in adds its own again, which leaves the program's
+        workspace.shell.inherit(parent.workspace.shell)
         for tool in parent.tools.values():
             if not tool.owner:
                 child.add_tool(tool)

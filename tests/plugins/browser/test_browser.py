@@ -131,7 +131,7 @@ def test_frames_things_without_a_role_and_downloads(real, trial, site):
     )
     assert "Folded" not in t.results[0].text
     assert all(words in t.results[3].text for words in ("Paid", "Folded", "Final"))
-    assert "No one thing" in t.results[4].text and "is a file to download" in t.results[5].text
+    assert "No single element" in t.results[4].text and "is a file to download" in t.results[5].text
 
 
 @pytest.mark.full

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -264,3 +265,28 @@ def test_a_tool_that_is_not_known_yet_is_not_taken_for_one_of_piths(trial, small
     t = trial(mcp_servers={"s": small(NAMES=name)}, profile="small")
     t.run(call(f"mcp__s__{name}", command="true", path="a", text="hi"))
     assert t.results[0].text.startswith(f"{name}: hi")
+
+
+def test_a_prompt_gives_way_to_a_command_of_its_name(trial, small, command):
+    t = trial(mcp_servers={"s": small()})
+    t.agent.command("/mcp__s__greet")(lambda words: "mine")
+    assert "prompts: 1" in command(t, "/mcp s")
+    assert command(t, "/mcp__s__greet Ada") == "mine"
+    assert t.agent.tools["mcp__s__echo"].owner == "mcp"
+
+
+def test_a_server_and_its_children_end_when_pith_is_killed(cli, small, work, state, log):
+    start = f'sleep 60 & echo "start $!" >> "$LOG"; exec {sys.executable} -S {SERVER}'
+    work.put({".mcp.json": json.dumps({"mcpServers": {"s": small() | {"command": "bash", "args": ["-c", start]}}})})
+    process = cli.start(call("mcp__s__hang"), flags=["--yes", "--trust"])
+    wait_for(lambda: (state / "log").exists() and log("call"))
+    process.kill()
+    process.communicate()
+    pids = [line.split()[1] for line in log("start")]
+    assert len(pids) == 2
+
+    def running():
+        states = subprocess.run(["ps", "-o", "stat=", "-p", ",".join(pids)], capture_output=True, text=True).stdout
+        return [state for state in states.split() if not state.startswith("Z")]
+
+    wait_for(lambda: not running())

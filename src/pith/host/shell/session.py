@@ -59,6 +59,15 @@ class Shell:
         """The environment of the next command."""
         return exports.changed(self.environment, self.exported)
 
+    def inherit(self, parent: Shell) -> None:
+        """A sub-agent's task has paths from its parent's directory, and may need an activated venv."""
+        self.exported = dict(parent.exported)
+        if (
+            parent.cwd.is_relative_to(parent.root)
+            and (same := self.root / parent.cwd.relative_to(parent.root)).is_dir()
+        ):
+            self.cwd = same
+
     async def run(
         self,
         command: str,

@@ -78,5 +78,6 @@ def setup(agent: CodingAgent) -> None:
         if shell.cwd != began_in:
             agent.record("bash.cwd", agent.workspace.relative(shell.cwd))
             ending += f"; the directory is now {shell.cwd}, and relative paths in all tools start there"
-        details = {"exit_code": code}  # None after a timeout
-        return Output(f"{capture.finish() or '(no output)'}\n[{ending}]", failed=code != 0, details=details)
+        output = capture.finish()
+        details = {"exit_code": code, "output_chars": len(output)}  # the code is None after a timeout
+        return Output(f"{output or '(no output)'}\n[{ending}]", failed=code != 0, details=details)

@@ -17,7 +17,8 @@ from pith.plugins.subagents.fork import Fork
 from pith.plugins.subagents.kinds import Kind
 
 DEFAULT_SLOTS = 4
-DESCRIPTION = """Give a task to a sub-agent with a fresh context, and get its report. Calls in one reply may run at once.
+DESCRIPTION = """\
+Give a task to a sub-agent with a fresh context, and get its report. Calls in one reply may run at once.
 
 Args:
     task: complete in itself, since the sub-agent sees nothing of this conversation
