@@ -71,7 +71,7 @@ def load(project: Path, warn: Callable[[str], None]) -> list[Hook]:
             return []
         for event in sorted(events.keys() - set(EVENTS)):
             warn(f"Skipped the {event} hooks in {name}: pith has no such event.")
-        for event, entry in [(event, entry) for event in EVENTS for entry in events.get(event, ())]:
+        for event, entry in [(key, item) for key in EVENTS for item in events.get(key, ())]:
             try:
                 group = msgspec.convert(entry, Group, strict=False)
                 pattern = matcher(group.matcher or "")

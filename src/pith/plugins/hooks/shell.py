@@ -25,8 +25,8 @@ from pith import (
     UserMessage,
 )
 from pith.events import Notice
-from pith.plugins.hooks.common import REFUSED, HookOutput, HookRunner, bash, label, matcher, with_remark
 from pith.host.settings import Seconds
+from pith.plugins.hooks.common import REFUSED, HookOutput, HookRunner, bash, label, matcher, with_remark
 
 # Every seam but `branch`, which cannot wait for a command.
 CallSeam = Literal["unwrap_call", "rewrite_call", "before_tool", "ask_consent", "checkpoint", "after_tool", "truncate"]
