@@ -57,15 +57,6 @@ class Settings(ModelSettings):
     escalate: str | None = None
     """A stronger model that takes over after a loop stop or a failed last attempt."""
 
-    # Context and memory
-
-    compact_at: Annotated[float, Meta(ge=0.2, le=0.95)] = 0.75
-    """The share of the usable window at which history is compacted, to three fifths of that share."""
-    summaries: bool = True
-    """Whether compaction may ask the model for a summary. If not, it makes a digest by itself."""
-    memory_limit: Annotated[int, Meta(ge=500)] = 6000
-    """Characters that `MEMORY.md` may take after a merge. A small window lowers it."""
-
     # Extensions
 
     tools: list[str] | None = None

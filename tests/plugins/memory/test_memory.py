@@ -9,8 +9,8 @@ import pytest
 
 from pith import CommandError, ModelError, Refusal, Reply
 from pith.host.files import atomic
-from pith.plugins.memory import notebook_of
-from pith.plugins.memory.notebook import ARCHIVE, MEMORY, PENDING, Notebook, entries
+from pith.plugins.memory import store_of
+from pith.plugins.memory.store import ARCHIVE, MEMORY, PENDING, MemoryStore, entries
 from pith.testing import call
 from support.narrow import NarrowModel
 
@@ -25,9 +25,9 @@ def noted(narrow):
 
     def make(**options):
         made = narrow(NarrowModel(32_768), memory_limit=500, **options)
-        made.notebook, made.model.summary = notebook_of(made.agent), MERGED
+        made.store, made.model.summary = store_of(made.agent), MERGED
         for note in [*NOTES, "Service alpha listens on port 8000, as said."]:
-            made.notebook.add(note)
+            made.store.add(note)
         return made
 
     return make
@@ -64,7 +64,7 @@ def test_a_hook_can_veto_or_reword_and_a_crashed_one_vetoes(trial):
     made.run(*(call("remember", text=text) for text in ("veto", "reword", "crash", " ", "long " * 500)))
     assert [result.status for result in made.results] == ["error", "ok", "error", "error", "error"]
     assert "Not that." in made.results[0].text
-    assert notebook_of(made.agent).read(PENDING) == "- reworded"
+    assert store_of(made.agent).read(PENDING) == "- reworded"
 
 
 def test_a_secret_never_enters(noted, slash, state):
@@ -74,7 +74,7 @@ def test_a_secret_never_enters(noted, slash, state):
     slash(made, f"/memory add Or {SECRET}")
     made.model.summary = f"{MERGED}\n- {SECRET}"
     slash(made, "/memory merge")
-    assert "The key is" in made.notebook.read(PENDING) + made.notebook.read(ARCHIVE)
+    assert "The key is" in made.store.read(PENDING) + made.store.read(ARCHIVE)
     assert not [name for name, content in state.files().items() if SECRET.encode() in content]
 
 
@@ -86,16 +86,16 @@ def test_compaction_adds_the_lasting_facts_of_its_summary(narrow, slash):
     made.model.summary = "Goal: survey.\nRemember: The logs rotate at 04:00"
     slash(made, "/compact")
     assert len(made.model.asides) == 2
-    assert notebook_of(made.agent).read(PENDING) == "- Logs rotate at 04:00."
+    assert store_of(made.agent).read(PENDING) == "- Logs rotate at 04:00."
 
 
 def test_a_merge_moves_the_notes_and_new_sessions_get_both_files(noted, slash, trial):
     made = noted()
-    made.notebook.add("Deploys need the staging_token rotated first.")
+    made.store.add("Deploys need the staging_token rotated first.")
     assert slash(made, "/memory merge").startswith("Merged 5 notes")
-    assert made.notebook.read(MEMORY) == MERGED
-    assert made.notebook.read(PENDING) == "- Deploys need the staging_token rotated first."
-    assert all(note in made.notebook.read(ARCHIVE) for note in NOTES)
+    assert made.store.read(MEMORY) == MERGED
+    assert made.store.read(PENDING) == "- Deploys need the staging_token rotated first."
+    assert all(note in made.store.read(ARCHIVE) for note in NOTES)
     system = system_of_a_new_session(trial)
     assert MERGED in system
     assert "staging_token" in system
@@ -108,12 +108,12 @@ def test_a_merge_moves_the_notes_and_new_sessions_get_both_files(noted, slash, t
 )
 def test_a_bad_merge_changes_nothing(noted, slash, reply):
     made = noted()
-    (made.notebook.folder / MEMORY).write_text("# Mine\n- Never push on Fridays.\n- Prefer tabs in Makefiles.\n")
-    before = [made.notebook.read(name) for name in (MEMORY, PENDING)]
+    (made.store.folder / MEMORY).write_text("# Mine\n- Never push on Fridays.\n- Prefer tabs in Makefiles.\n")
+    before = [made.store.read(name) for name in (MEMORY, PENDING)]
     made.model.summary = reply
     with pytest.raises(CommandError):
         slash(made, "/memory merge")
-    assert [made.notebook.read(name) for name in (MEMORY, PENDING)] == before
+    assert [made.store.read(name) for name in (MEMORY, PENDING)] == before
 
 
 @pytest.mark.parametrize("writes", [0, 1, 2])
@@ -134,24 +134,24 @@ def test_a_crash_at_any_write_of_a_merge_loses_no_note(noted, slash, trial, monk
 
 def test_what_others_write_during_a_merge_is_kept(noted, slash):
     made = noted()
-    made.model.summary = lambda _: (made.notebook.add("A late note."), MERGED)[1]
+    made.model.summary = lambda _: (made.store.add("A late note."), MERGED)[1]
     slash(made, "/memory merge")
-    assert made.notebook.read(PENDING) == "- A late note."
+    assert made.store.read(PENDING) == "- A late note."
 
-    made.model.summary = lambda _: ((made.notebook.folder / MEMORY).write_text("Mine."), MERGED + "\n- A late note.")[1]
+    made.model.summary = lambda _: ((made.store.folder / MEMORY).write_text("Mine."), MERGED + "\n- A late note.")[1]
     with pytest.raises(CommandError, match="changed during the merge"):
         slash(made, "/memory merge")
-    assert (made.notebook.read(MEMORY), made.notebook.read(PENDING)) == ("Mine.", "- A late note.")
+    assert (made.store.read(MEMORY), made.store.read(PENDING)) == ("Mine.", "- A late note.")
 
 
 def test_processes_that_write_at_once_lose_no_note(tmp_path):
     program = (
-        "import sys, pathlib; from pith.recall.memory.notebook import Notebook\n"
-        "for n in range(40): Notebook(pathlib.Path(sys.argv[1])).add(f'{sys.argv[2]} {n}')"
+        "import sys, pathlib; from pith.plugins.memory.store import MemoryStore\n"
+        "for n in range(40): MemoryStore(pathlib.Path(sys.argv[1])).add(f'{sys.argv[2]} {n}')"
     )
     writers = [subprocess.Popen([sys.executable, "-c", program, tmp_path / "m", name]) for name in "abc"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
-    assert sorted(entries(Notebook(tmp_path / "m").read(PENDING))) == sorted(
+    assert sorted(entries(MemoryStore(tmp_path / "m").read(PENDING))) == sorted(
         f"- {w} {n}" for w in "abc" for n in range(40)
     )
 
@@ -179,7 +179,7 @@ def test_a_merge_waits_until_it_costs_the_user_nothing(noted, present, local, sl
 
     asyncio.run(session())
     assert len(made.model.asides) == in_all
-    assert made.notebook.read(MEMORY) == MERGED * in_all
+    assert made.store.read(MEMORY) == MERGED * in_all
 
 
 def test_a_model_that_cannot_merge_is_not_asked_after_every_turn(noted):
@@ -198,9 +198,9 @@ def test_a_model_that_cannot_merge_is_not_asked_after_every_turn(noted):
 
 def test_the_prompt_takes_the_newest_notes_that_fit(narrow):
     made = narrow(NarrowModel(4096))
-    notebook = notebook_of(made.agent)
-    with notebook.locked():
-        notebook.write(PENDING, "\n".join(f"- Fact number {n} about the project." for n in range(2000)))
+    store = store_of(made.agent)
+    with store.locked():
+        store.write(PENDING, "\n".join(f"- Fact number {n} about the project." for n in range(2000)))
     assert made.run().answer == "done"
     assert "Fact number 1999 " in made.model.requests[0].system
     assert made.model.refused == 0
@@ -210,18 +210,18 @@ def test_the_prompt_takes_the_newest_notes_that_fit(narrow):
 def test_a_newer_format_is_refused_and_left_alone(noted):
     made = noted()
     newer = "<!-- pith memory, format 2 -->\n- From the future.\n"
-    (made.notebook.folder / PENDING).write_text(newer)
+    (made.store.folder / PENDING).write_text(newer)
     made.run(call("remember", text="A note."))
     assert "upgrade pith" in made.notices("memory")[0]
     assert "upgrade pith" in made.results[0].text
-    assert (made.notebook.folder / PENDING).read_text() == newer
+    assert (made.store.folder / PENDING).read_text() == newer
 
 
 def test_a_file_that_a_person_saved_in_another_form_is_read_and_added_to(noted):
     made = noted()
-    (made.notebook.folder / PENDING).write_bytes("* Café closes at 5.\r\n\r\nPlain line".encode("utf-16"))
+    (made.store.folder / PENDING).write_bytes("* Café closes at 5.\r\n\r\nPlain line".encode("utf-16"))
     made.run(call("remember", text="A note."))
-    assert made.notebook.read(PENDING) == "* Café closes at 5.\n\nPlain line\n- A note."
+    assert made.store.read(PENDING) == "* Café closes at 5.\n\nPlain line\n- A note."
 
 
 def test_the_command_shows_adds_and_forgets(cli):
@@ -237,12 +237,12 @@ def test_the_command_shows_adds_and_forgets(cli):
 def test_an_edit_keeps_a_note_that_arrived_meanwhile(noted, slash, monkeypatch, tmp_path):
     made = noted(on_question=lambda _: None)
     script = tmp_path / "editor"
-    script.write_text(f'#!/bin/sh\necho "- Edited." > "$1"\necho "- Arrived." >> "{made.notebook.folder / PENDING}"\n')
+    script.write_text(f'#!/bin/sh\necho "- Edited." > "$1"\necho "- Arrived." >> "{made.store.folder / PENDING}"\n')
     script.chmod(0o700)
     monkeypatch.setenv("VISUAL", str(script))
     monkeypatch.setattr(os, "isatty", lambda _: True)
     assert slash(made, "/memory edit pending").startswith("Saved")
-    assert made.notebook.read(PENDING) == "- Edited.\n- Arrived."
+    assert made.store.read(PENDING) == "- Edited.\n- Arrived."
 
 
 def test_skipping_the_merge_at_the_end_skips_no_other_hook(noted):
@@ -259,7 +259,7 @@ def test_skipping_the_merge_at_the_end_skips_no_other_hook(noted):
     with pytest.raises(asyncio.CancelledError):
         made.agent.close()
     assert ended == [True]
-    assert all(note in made.notebook.read(PENDING) for note in NOTES)
+    assert all(note in made.store.read(PENDING) for note in NOTES)
 
 
 def test_a_sub_agent_shares_the_memory_and_its_parents_veto(trial):
@@ -267,4 +267,4 @@ def test_a_sub_agent_shares_the_memory_and_its_parents_veto(trial):
     made.agent.on("before_memory")(lambda text: Refusal("No.") if "veto" in text else None)
     notes = [call("remember", text=text) for text in ("Please veto this.", "From the sub-agent.")]
     made.run(call("agent", task="Look around."), *notes, "Looked.")
-    assert notebook_of(made.agent).read(PENDING) == "- From the sub-agent."
+    assert store_of(made.agent).read(PENDING) == "- From the sub-agent."

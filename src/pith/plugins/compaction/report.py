@@ -11,12 +11,15 @@ import msgspec
 from pith import CodingAgent, CommandError, Model, Plugin, Reply, Request, Result, Stream
 from pith.events import Event, Replied
 from pith.host import tokens
-from pith.plugins.compaction import opening
+from pith.plugins.compaction import CompactionSettings, digest
 
+PLUGIN = Plugin(
+    "context", "`/context` shows what fills the window, and the exact request.", stage="model", before=["retry"]
+)
 _PICTURE = re.compile(r'(?<=[",])[A-Za-z0-9+/]{2000,}={0,2}(?=")')
 
 
-class Watched:
+class RecordingModel:
     """The innermost model, so that it sees a request as every other wrapper has left it."""
 
     def __init__(self, inner: Model, latest: list[Request]) -> None:
@@ -27,15 +30,10 @@ class Watched:
         return self.inner.stream(request)
 
 
-PLUGIN = Plugin(
-    "context", "`/context` shows what fills the window, and the exact request.", stage="model", before=["retry"]
-)
-
-
 def setup(agent: CodingAgent) -> None:
     latest: list[Request] = []
     sent: tuple[Request, object] | None = None  # a step's request, and the list of messages that it came from
-    agent.wrap_model(lambda model: Watched(model, latest))
+    agent.wrap_model(lambda model: RecordingModel(model, latest))
 
     def listen(event: Event) -> None:
         nonlocal sent
@@ -72,7 +70,7 @@ def _breakdown(agent: CodingAgent) -> str:
         elif isinstance(message, Reply):
             name = "The model's replies"
         else:
-            name = "What compaction kept" if opening.is_opening(message) else "Your messages"
+            name = "What compaction kept" if digest.is_digest(message) else "Your messages"
         parts[name] += tokens.of_message(message)
 
     used = tokens.used(request)
@@ -82,8 +80,8 @@ def _breakdown(agent: CodingAgent) -> str:
     for name, size in parts.most_common():
         share = round(size * used / parts.total())
         rows.append(f"  {name:<{width}} {share:>9,} {share / window:>5.0%}")
-    if agent.settings.features.get("compaction", True):
-        start = int(tokens.usable(window, agent.settings.max_output) * agent.settings.compact_at)
+    if "compaction" in agent.plugins:
+        start = int(tokens.usable(window, agent.settings.max_output) * agent.settings_of(CompactionSettings).compact_at)
         count = sum(record.kind == "rewrite" for record in agent.journal.branch())
         rows.append(f"Compaction starts near {start:,}. Rewrites of history so far: {count}.")
     return "\n".join(rows)

@@ -13,8 +13,8 @@ from pith import CodingAgent, Message, ModelError, Reply, Request, Result, UserM
 from pith.core.context import with_note
 from pith.events import Event, Notice
 from pith.host import tokens
-from pith.plugins.compaction import stubs
-from pith.plugins.compaction.tiers import Plan
+from pith.plugins.compaction import shorten
+from pith.plugins.compaction.planning import CompactionPlan
 
 ASK = """\
 Pause the task and call no tool. Older messages are about to be dropped, and your summary will take their place. \
@@ -36,9 +36,10 @@ class Summary(NamedTuple):
     notes: list[str]  # for the memory
 
 
-async def ask(agent: CodingAgent, request: Request, plan: Plan, scale: float, focus: str) -> Summary | None:
+async def ask(agent: CodingAgent, request: Request, plan: CompactionPlan, scale: float, focus: str) -> Summary | None:
     """None if the model had nothing to say, or there is no room to ask."""
-    words = ASK.format(words=max(30, plan.summary_room * 3 // 5)) + FOR_MEMORY * ("remember" in agent.tools)
+    words = ASK.format(words=max(30, plan.summary_room * 3 // 5))
+    words += FOR_MEMORY if "remember" in agent.tools else ""
     words += f" The user wants it to focus on: {focus}" if focus else ""
     window = int(agent.model.info.window * 0.95) - tokens.of_text(words)
     shown = _what_fits(request, plan, window - int(plan.summary_room * max(scale, 1)), scale)
@@ -47,7 +48,8 @@ async def ask(agent: CodingAgent, request: Request, plan: Plan, scale: float, fo
 
     thinks = agent.model.info.thinking or any(isinstance(m, Reply) and m.reasoning for m in shown)
     left = window - tokens.used(replace(request, messages=tuple(shown)), max(scale, 1))
-    most = min(2 * plan.summary_room + ROOM_TO_THINK * bool(thinks), max(left, 64), request.max_output or window)
+    wanted = 2 * plan.summary_room + (ROOM_TO_THINK if thinks else 0)
+    most = min(wanted, max(left, 64), request.max_output or window)
     messages = tuple(with_note(shown, UserMessage(words, by_user=False)))
     reply = await _consult(agent, replace(request, messages=messages, may_call=False, max_output=most, schema=None))
 
@@ -55,34 +57,34 @@ async def ask(agent: CodingAgent, request: Request, plan: Plan, scale: float, fo
     text = _FOR_MEMORY.sub("", _CALL.sub("", reply.text)).strip()
     if not text or reply.stop == "refusal":
         return None
-    if reply.calls or _CALL.search(reply.text):  # it went on with the task, so these words may be a mere remark
-        earlier = tokens.clip(plan.material.ledger.summary, plan.summary_room * 3 // 4)
+    if reply.calls or _CALL.search(reply.text):  # it went on with the task, so these words may not be a summary
+        earlier = tokens.clip(plan.sources.history.summary, plan.summary_room * 3 // 4)
         text = f"{earlier}\n{text}".strip()
     return Summary(tokens.clip(text, plan.summary_room), notes[:MOST_NOTES] if reply.stop == "end" else [])
 
 
 async def _consult(agent: CodingAgent, request: Request) -> Reply:
     """The task can go on without a summary, so one that keeps failing is not waited for as a step would be."""
-    patience, retries = asyncio.timeout(None), 0
+    deadline, retries = asyncio.timeout(None), 0
 
     def count_retries(event: Event) -> None:
         nonlocal retries
         if isinstance(event, Notice) and (event.source, event.level) == ("retry", "warning"):
             if (retries := retries + 1) == MOST_RETRIES + 1:
-                patience.reschedule(0)
+                deadline.reschedule(0)
 
-    agent.listen(count_retries)
+    stop_listening = agent.listen(count_retries)
     try:
-        async with patience:
+        async with deadline:
             return await agent.consult(request)
     except TimeoutError:
         raise ModelError(f"The request failed {retries} times.") from None
     finally:
-        agent.listeners.remove(count_retries)
+        stop_listening()
 
 
-def _what_fits(request: Request, plan: Plan, room: int, scale: float) -> Sequence[Message]:
-    """All of the messages, else all but the last step, else as many as fit once they are stubs."""
+def _what_fits(request: Request, plan: CompactionPlan, room: int, scale: float) -> Sequence[Message]:
+    """All of the messages, else all but the last step, else as many as fit without their output."""
     messages = request.messages
     last = max(at for at, message in enumerate(messages) if not isinstance(message, Result))
     for start in (messages, messages[:last]):
@@ -91,7 +93,9 @@ def _what_fits(request: Request, plan: Plan, room: int, scale: float) -> Sequenc
     room = int(room / max(scale, 1)) - tokens.of_prefix(request)
     if len(cached := _longest_start(messages, room)) >= plan.dropped:
         return cached
-    return _longest_start(stubs.stub_old(list(map(stubs.unbound, messages)), [], room, False), room)
+    return _longest_start(
+        shorten.remove_old_output(list(map(shorten.without_server_state, messages)), [], room, False), room
+    )
 
 
 def _longest_start(messages: Sequence[Message], room: int) -> Sequence[Message]:

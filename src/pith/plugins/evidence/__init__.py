@@ -12,14 +12,13 @@ from pith import CodingAgent, Effects, Outcome, Plugin, Result, ToolError, Value
 from pith.events import Notice
 from pith.host.files import lines
 from pith.host.files.text import LARGEST_FILE, NotText, read_text
-from pith.host.trail import Trail
 
+PLUGIN = Plugin(
+    "evidence", "The `evidence` tool: checked quotations that an answer can cite.", stage="context", after=["todo"]
+)
 KIND = "evidence.entry"
 LONGEST_SNIPPET = 1024  # bytes
-WEB_TOOLS = ("web_fetch", "browser")
 _URL = re.compile(r"https?://", re.IGNORECASE)
-# How the web tools begin a result: with the page's address, and after a redirect with the one that was asked for.
-_PAGE = re.compile(r"\[untrusted web content from (\S+?);? .*(?:\n\[asked for (\S+)\])?")
 _LINES = re.compile(r"(?::|#L)(\d+)(?:-L?\d+)?$")
 _JSON = re.compile(r'\{.*\}|\[\s*[{"].*\]', re.DOTALL)
 _CITATION = re.compile(r"(?<![\w`])\[(E\d+(?:, ?E\d+)*)\]")
@@ -34,22 +33,15 @@ class Entry(Value):
         return f"[{self.label}] {self.source}\n{self.snippet}"
 
 
-PLUGIN = Plugin(
-    "evidence", "The `evidence` tool: checked quotations that an answer can cite.", stage="context", after=["todo"]
-)
-
-
 def setup(agent: CodingAgent) -> None:
     store: dict[str, Entry] = {}
-    trail = Trail(agent, store.clear)
     corrected = False
 
-    def entries() -> dict[str, Entry]:
-        for record in trail.news():
-            if record.kind == KIND:
-                entry = record.read(Entry)
-                store[entry.label] = entry
-        return store
+    @agent.on("session_start")
+    @agent.on("branch")
+    def load() -> None:
+        store.clear()
+        store.update((entry.label, entry) for entry in agent.records(KIND, Entry))
 
     def effects(source: str, snippet: str) -> Effects:
         is_file = source and snippet and not _URL.match(source)
@@ -65,26 +57,27 @@ def setup(agent: CodingAgent) -> None:
             snippet: copied from the source, at most 1 KB
         """
         if not snippet.strip():
-            return _show(entries(), source)
+            return _show(store, source)
         if len(snippet.encode(errors="replace")) > LONGEST_SNIPPET:
             raise ToolError(f"Not saved: a snippet takes at most {LONGEST_SNIPPET} bytes. Quote only what matters.")
         check = _from_the_web if _URL.match(source) else _from_a_file
         place, quoted = check(agent, source, agent.filter(snippet))
-        entry = next((e for e in entries().values() if (e.source, e.snippet) == (place, quoted)), None)
+        entry = next((e for e in store.values() if (e.source, e.snippet) == (place, quoted)), None)
         if not entry:
             entry = Entry(f"E{len(store) + 1}", place, quoted)
             agent.record(KIND, entry)
+            load()
         return f"Saved from {place}. Cite it in your answer as [{entry.label}]."
 
     @agent.on("before_compact")
-    def survive() -> str | None:
+    def preserve_entries() -> str | None:
         heading = '## Your evidence, newest first. Cite it as [E1]; evidence(source="all") shows all of it'
-        return "\n".join([heading, *map(str, reversed(store.values()))]) if entries() else None
+        return "\n".join([heading, *map(str, reversed(store.values()))]) if store else None
 
     @agent.on("before_stop")
     def refuse_invented_citations(outcome: Outcome) -> str | None:
         nonlocal corrected
-        if outcome.status != "done" or corrected or not (cited := _cited(outcome.answer)) or not entries():
+        if outcome.status != "done" or corrected or not (cited := _cited(outcome.answer)) or not store:
             return None
         if not (unknown := [label for label in cited if label not in store]):
             return None
@@ -95,7 +88,7 @@ def setup(agent: CodingAgent) -> None:
     def name_the_sources(outcome: Outcome) -> Outcome | None:
         nonlocal corrected
         corrected = False
-        if not (cited := _cited(outcome.answer)) or not entries():
+        if not (cited := _cited(outcome.answer)) or not store:
             return None
         rows = (f"[{label}] {store[label].source if label in store else 'is no saved evidence'}" for label in cited)
         sources = "\n".join(["Sources:", *rows])
@@ -155,12 +148,13 @@ def _from_a_file(agent: CodingAgent, source: str, snippet: str) -> tuple[str, st
         raise ToolError(f"Not saved: {name} does not hold that text. Read it, and copy one unbroken passage exactly.")
     first = text.count("\n", 0, start + match.start()) + 1
     last = first + match[0].count("\n")
-    return f"{name}:{first}" + f"-{last}" * (last > first), _quotation(match)
+    return f"{name}:{first}-{last}" if last > first else f"{name}:{first}", _quotation(match)
 
 
 def _from_the_web(agent: CodingAgent, source: str, snippet: str) -> tuple[str, str]:
     """Nothing is fetched: the snippet must be in what this session was shown of that page."""
-    pages = list(_pages(agent, _canonical(source)))
+    results = (result for result in agent.records("finished", Result) if result.status == "ok")
+    pages = [result.text for result in results if _canonical(source) in map(_canonical, result.details.get("urls", ()))]
     if not pages:
         raise ToolError(f"Not saved: this session has not seen {source}. Fetch it first, then quote from it.")
     for page in pages:
@@ -168,13 +162,6 @@ def _from_the_web(agent: CodingAgent, source: str, snippet: str) -> tuple[str, s
             if match := next(_matches(snippet, text), None):
                 return source, _quotation(match)
     raise ToolError(f"Not saved: what you were shown of {source} does not hold that text. Copy it exactly.")
-
-
-def _pages(agent: CodingAgent, url: str) -> Iterator[str]:
-    for record in agent.journal.branch():
-        if record.kind == "finished" and (result := record.read(Result)).name in WEB_TOOLS and result.status == "ok":
-            if (heading := _PAGE.match(result.text)) and url in map(_canonical, filter(None, heading.groups())):
-                yield result.text[heading.end() :]
 
 
 def _canonical(url: str) -> str:

@@ -13,8 +13,8 @@ from pith.events import Notice
 from pith.host import tokens
 from pith.host.files.text import NotText, read_text
 from pith.host.git import repository
-from pith.host.trail import Trail
 
+PLUGIN = Plugin("instructions", "Gives the model AGENTS.md or CLAUDE.md.", stage="context")
 NAMES = ("AGENTS.md", "CLAUDE.md")
 GIVEN = "instructions.given"
 MOST_TOKENS = 10_000
@@ -32,7 +32,7 @@ class Given(Value):
     late: bool = False  # in a note, which compaction would drop, and not in the system prompt
 
 
-class Rules(NamedTuple):
+class RulesFile(NamedTuple):
     path: Path
     text: str
 
@@ -41,107 +41,98 @@ class Rules(NamedTuple):
         return hashlib.sha256(self.text.encode()).hexdigest()[:16]
 
 
-PLUGIN = Plugin("instructions", "Gives the model AGENTS.md or CLAUDE.md.", stage="context")
-
-
 def setup(agent: CodingAgent) -> None:
     instructions = Instructions(agent)
-    agent.on("session_start")(instructions.begin)
-    agent.on("before_tool")(instructions.foresee)
-    agent.on("after_tool")(instructions.visit)
-    agent.on("before_request", order="last")(instructions.deliver)  # after the hooks that read files for the model
-    agent.on("before_compact")(instructions.survivors)
+    agent.on("session_start")(instructions.start)
+    agent.on("branch")(instructions.load_given)
+    agent.on("before_tool")(instructions.note_paths)
+    agent.on("after_tool")(instructions.queue_folders)
+    agent.on("before_request", order="last")(instructions.send_queued)  # after the hooks that read files for the model
+    agent.on("before_compact")(instructions.preserved)
 
     @agent.command("/init")
-    def init(wishes: str) -> UserMessage:
+    def init(words: str) -> UserMessage:
         """Have the model draft this project's AGENTS.md, or improve the one that it has."""
         exists = (agent.workspace.root / NAMES[0]).exists()
         name = agent.workspace.show(agent.workspace.root / NAMES[0])
         aim = f"Read {name} and improve it, keeping what is true." if exists else f"Write {name} for this project."
-        return UserMessage(f"{INIT.format(aim=aim)} {wishes}".strip())
+        return UserMessage(f"{INIT.format(aim=aim)} {words}".strip())
 
 
 class Instructions:
     def __init__(self, agent: CodingAgent) -> None:
         self.agent = agent
-        self._trail = Trail(agent, self._restart)
         self._given: dict[str, Given] = {}
         self._looked_in: set[Path] = set()
-        self._due: list[Path] = []  # folders
+        self._queued: list[Path] = []  # folders whose file the model may not have yet
         self._touches: dict[str, tuple[Path, ...]] = {}  # by call
         self._top = agent.workspace.root
 
-    def begin(self) -> None:
+    def start(self) -> None:
         agent, root = self.agent, self.agent.workspace.root
         self._top = repository.project_of(root)
-        folders = [agent.workspace.folders.config, *_down(self._top, root)]
+        self.load_given()
+        folders = [agent.workspace.folders.config, *_folders_between(self._top, root)]
         if agent.context.prefix:  # the prompt stays as it was, so a file that has changed since comes as a note
-            self._due = folders
+            self._queued = folders
             return
         found = [rules for folder in dict.fromkeys(folders) if (rules := self._load(folder))]
         cap = tokens.fair_share([tokens.of_text(rules.text) for rules in found], self._room())
         for rules in found:
-            agent.instructions.append(self._present(rules, cap, warn=True))
-            agent.record(GIVEN, Given(str(rules.path), rules.digest))
+            agent.instructions.append(self._format(rules, cap, warn=True))
+            self._record(Given(str(rules.path), rules.digest))
 
-    def foresee(self, action: Action) -> None:
+    def note_paths(self, action: Action) -> None:
         effects = action.effects
         words = re.findall(r"[\w./@+-]+", (effects.command or "")[:2000])[:MOST_WORDS]
         paths = [self.agent.workspace.shell.cwd / word for word in words if "/" in word.strip("/")]
         named = (Path(os.path.realpath(path)) for path in paths if os.path.exists(path))
         self._touches[action.call.id] = (*effects.reads, *effects.writes, *named)
 
-    def visit(self, result: Result, call: Call) -> None:
+    def queue_folders(self, result: Result, call: Call) -> None:
         root, touched = self.agent.workspace.root, self._touches.pop(call.id, ())
         if result.status not in ("ok", "error"):
             return
-        self._catch_up()
         for path in (*touched, self.agent.workspace.shell.cwd):
             deepest = path if os.path.isdir(path) else path.parent
             if deepest != root and deepest not in self._looked_in and deepest.is_relative_to(root):
-                new = [folder for folder in _down(root, deepest)[1:] if folder not in self._looked_in]
-                self._due += new
+                new = [folder for folder in _folders_between(root, deepest)[1:] if folder not in self._looked_in]
+                self._queued += new
                 self._looked_in.update(new)
 
-    def deliver(self, request: Request) -> None:
-        if not self._due or not self.agent.turn.running:  # a note would not be sent, and might be lost
+    def send_queued(self, request: Request) -> None:
+        if not self._queued or not self.agent.turn.running:  # a note would not be sent, and might be lost
             return
-        self._catch_up()
-        due, self._due = dict.fromkeys(self._due), []
-        for rules in filter(None, map(self._load, due)):
+        queued, self._queued = dict.fromkeys(self._queued), []
+        for rules in filter(None, map(self._load, queued)):
             known = self._given.get(str(rules.path))
             if not known or known.digest != rules.digest:
                 changed = "This file has changed, and replaces what you read before.\n" if known else ""
-                self.agent.note(changed + self._present(rules, self._room() // 2, warn=True))
-                self.agent.record(GIVEN, Given(str(rules.path), rules.digest, late=True))
+                self.agent.note(changed + self._format(rules, self._room() // 2, warn=True))
+                self._record(Given(str(rules.path), rules.digest, late=True))
                 self.agent.emit(Notice("instructions", f"Read {self.agent.workspace.relative(rules.path)}."))
 
-    def survivors(self) -> str:
+    def preserved(self) -> str:
         """The newest first and the names before all, since the end may be cut."""
-        self._catch_up()
         folders = [Path(given.path).parent for given in reversed(self._given.values()) if given.late]
         found = list(filter(None, map(self._load, folders)))
-        texts = [self._present(rules, self._room() // 2) for rules in found]
+        texts = [self._format(rules, self._room() // 2) for rules in found]
         if len(found) > 1:
-            texts.insert(0, f"These apply in their folders: {', '.join(self._name(rules) for rules in found)}")
+            names = ", ".join(self.agent.workspace.relative(rules.path) for rules in found)
+            texts.insert(0, f"These apply in their folders: {names}")
         return "\n\n".join(texts)
 
-    def _restart(self) -> None:
-        self._given, self._looked_in = {}, set()
+    def load_given(self) -> None:
+        self._given = {given.path: given for given in self.agent.records(GIVEN, Given)}
+        self._looked_in = set()
 
-    def _catch_up(self) -> None:
-        for record in self._trail.news():
-            if record.kind == GIVEN:
-                given = record.read(Given)
-                self._given[given.path] = given
+    def _record(self, given: Given) -> None:
+        self._given[given.path] = self.agent.record(GIVEN, given).read(Given)
 
     def _room(self) -> int:
         return min(self.agent.model.info.window // 5, MOST_TOKENS)
 
-    def _name(self, rules: Rules) -> str:
-        return self.agent.workspace.relative(rules.path)
-
-    def _load(self, folder: Path) -> Rules | None:
+    def _load(self, folder: Path) -> RulesFile | None:
         workspace = self.agent.workspace
         for path in (folder / name for name in NAMES):
             if not os.path.isfile(path):
@@ -154,14 +145,14 @@ class Instructions:
                     if not real.is_relative_to(self._top) or ".git" in real.relative_to(self._top).parts:
                         raise NotText("is a link that leads out of the project")
                 if text := self.agent.filter(read_text(real)).strip():
-                    return Rules(path, text)
+                    return RulesFile(path, text)
             except (OSError, NotText) as error:
                 why = f"cannot be read: {error.strerror}" if isinstance(error, OSError) else error
                 self.agent.emit(Notice("instructions", f"Skipped {workspace.relative(path)}: it {why}.", "warning"))
         return None
 
-    def _present(self, rules: Rules, most: int, *, warn: bool = False) -> str:
-        workspace, name = self.agent.workspace, self._name(rules)
+    def _format(self, rules: RulesFile, most: int, *, warn: bool = False) -> str:
+        workspace, name = self.agent.workspace, self.agent.workspace.relative(rules.path)
         text = tokens.clip(rules.text, most, f"\n[Cut to fit the window. Read {name} for the rest.]")
         if warn and text != rules.text:
             words = f"{name} is too long for this window; the model is shown its first {len(text):,} characters."
@@ -169,9 +160,8 @@ class Instructions:
         if rules.path.parent == workspace.folders.config:
             return f"# The user's own instructions\n{text}"
         below = rules.path.parent != workspace.root and rules.path.is_relative_to(workspace.root)
-        return f"# Instructions from {name}{', for work in that folder' * below}\n{text}"
+        return f"# Instructions from {name}{', for work in that folder' if below else ''}\n{text}"
 
 
-def _down(top: Path, bottom: Path) -> list[Path]:
-    """Both, and each folder between."""
+def _folders_between(top: Path, bottom: Path) -> list[Path]:
     return [path for path in (*reversed(bottom.parents), bottom) if path.is_relative_to(top)]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import threading
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Plugin, Result, ToolError
+from pith.host.code import definitions
 from pith.host.files.text import LARGEST_FILE, NotText, read_text
 from pith.host.tokens import CHARACTERS_PER_TOKEN
+from pith.plugins.outline import maps
 
-_MORE_TO_READ = re.compile(r"\n\[Lines 1-\d+ of (\d+)\. To go on, read with offset=\d+\.\]")
 LEAST_BUDGET = 100
-
-
 PLUGIN = Plugin(
     "outline",
     "The `outline` tool, and an outline at the start of a file too long to show.",
@@ -29,9 +27,6 @@ def setup(agent: CodingAgent) -> None:
     workspace = agent.workspace
 
     def of_file(path: Path, budget: int) -> str:
-        from pith.host.code import definitions
-        from pith.plugins.outline import maps
-
         found = definitions.find(str(path), agent.filter(read_text(path, LARGEST_FILE)))
         return maps.of_file(found, budget) if found else ""
 
@@ -42,8 +37,6 @@ def setup(agent: CodingAgent) -> None:
         Args:
             budget: most tokens to show
         """
-        from pith.plugins.outline import maps
-
         target, stop = workspace.resolve(path), threading.Event()
         name = workspace.show(target)
         budget = min(max(budget, LEAST_BUDGET), agent.output_limit // CHARACTERS_PER_TOKEN)
@@ -62,11 +55,13 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.on("after_tool")
     async def begin_a_big_read_with_its_outline(result: Result, call: Call) -> Result | None:
-        if call.name != "read" or result.status != "ok" or not (more := _MORE_TO_READ.search(result.text)):
+        if call.name != "read" or result.status != "ok" or "lines_shown" not in result.details:
             return None
-        rows, rest = result.text[: more.start()].split("\n"), result.text[more.end() :]
-        if len(rows) == call.arguments.get("limit") or not rows[0].startswith("1\t"):  # just these were wanted
+        (first, last), total = result.details["lines_shown"], result.details["lines_total"]
+        if first > 1 or last in (total, call.arguments.get("limit")):  # it shows all that was wanted
             return None
+        lines = result.text.split("\n")
+        rows, appended = lines[:last], lines[last + 1 :]  # between them is read's footer
         try:
             budget = min(agent.output_limit // 3 // CHARACTERS_PER_TOKEN, 1500)
             found = await asyncio.to_thread(of_file, workspace.resolve(call.arguments["path"]), budget)
@@ -75,7 +70,9 @@ def setup(agent: CodingAgent) -> None:
         if not found:
             return None
         head = f"[Too long to show at once. Its outline, with lines to give as offset:]\n{found}\n[It begins:]"
-        room = agent.output_limit - len(head) - len(rest) - 100
-        rows = [row for row in rows if (room := room - len(row) - 1) >= 0]
-        footer = f"[Lines 1-{len(rows)} of {more[1]}. To go on, read with offset={len(rows) + 1}.]"
-        return replace(result, text="\n".join([head, *rows, footer]) + rest) if rows else None
+        room = agent.output_limit - len("\n".join([head, *appended])) - 100
+        if not (rows := [row for row in rows if (room := room - len(row) - 1) >= 0]):
+            return None
+        footer = f"[Lines 1-{len(rows)} of {total}. To go on, read with offset={len(rows) + 1}.]"
+        details = result.details | {"lines_shown": [1, len(rows)]}
+        return replace(result, text="\n".join([head, *rows, footer, *appended]), details=details)

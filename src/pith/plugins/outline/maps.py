@@ -40,7 +40,7 @@ def of_file(found: Sequence[Definition], room: int) -> str:
     while every < len(rows) and tokens.of_text("\n".join(rows[::every])) > room - 20:
         every += max(1, every // 4)
     left_out = len(found) - len(rows[::every])
-    return "\n".join(rows[::every] + [f"[{left_out} more are left out.]"] * (left_out > 0))
+    return "\n".join(rows[::every]) + (f"\n[{left_out} more are left out.]" if left_out else "")
 
 
 def of_folder(workspace: Workspace, folder: Path, mask: Callable[[str], str], room: int, stop: threading.Event) -> str:
@@ -69,8 +69,8 @@ def of_folder(workspace: Workspace, folder: Path, mask: Callable[[str], str], ro
 
     chosen: dict[str, set[Definition]] = {}
     room -= 40
-    for _, name, lineage in sorted(_scored(defined, mentions, prefix), key=lambda item: -item[0]):
-        new = [definition for definition in lineage if definition not in chosen.get(name, ())]
+    for _, name, ancestry in sorted(_scored(defined, mentions, prefix), key=lambda item: -item[0]):
+        new = [definition for definition in ancestry if definition not in chosen.get(name, ())]
         cost = sum(tokens.of_text(_row(definition)) + 1 for definition in new)
         cost += 0 if name in chosen else tokens.of_text(workspace.show(Path(name))) + 1
         if cost <= room:
@@ -95,10 +95,10 @@ def _scored(
     definers = Counter(name for found in defined.values() for name in {definition.name for definition in found})
     scored: list[tuple[float, str, list[Definition]]] = [(0.0, name, []) for name in defined if not defined[name]]
     for name, found in defined.items():
-        lineage: list[Definition] = []
+        ancestry: list[Definition] = []
         own = []
         for definition in found:
-            lineage = [*lineage[: definition.depth], definition]
+            ancestry = [*ancestry[: definition.depth], definition]
             users = max(0, mentions[definition.name] - definers[definition.name])
             score = 0.5 + math.sqrt(users / definers[definition.name])
             if definitions.is_prose(name):
@@ -106,10 +106,10 @@ def _scored(
             elif definition.name.isalpha() and definition.name.islower():
                 score = 0.5 + (score - 0.5) / 4  # `get` and `name` are mentioned everywhere, and mean other things
             score *= 0.5**definition.depth * (0.3 if definition.name.startswith("_") else 1)
-            own.append((score * (0.2 if _MINOR.search(name[prefix:]) else 1), lineage))
+            own.append((score * (0.2 if _MINOR.search(name[prefix:]) else 1), ancestry))
         # Each further definition of a file counts for less, so that the map is wide before it is deep.
         own.sort(key=lambda item: -item[0])
-        scored += [(score / math.sqrt(rank), name, lineage) for rank, (score, lineage) in enumerate(own, 1)]
+        scored += [(score / math.sqrt(rank), name, ancestry) for rank, (score, ancestry) in enumerate(own, 1)]
     return scored
 
 

@@ -1,22 +1,15 @@
-"""The search tool. Its machinery is loaded at the first call."""
+"""The search tool. The index is loaded at the first call."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pith import CodingAgent, Effects, Plugin
-
-if TYPE_CHECKING:
-    from pith.plugins.search.finder import Finder
-
 
 PLUGIN = Plugin("search", "The `search` tool: full-text search of the files and of compacted history.", stage="context")
 
 
 def setup(agent: CodingAgent) -> None:
-    finder: Finder | None = None
-
     def start_of(path: str | None) -> Path:
         return agent.workspace.resolve(path) if path else agent.workspace.root
 
@@ -28,13 +21,6 @@ def setup(agent: CodingAgent) -> None:
         Args:
             path: only this folder or file
         """
-        nonlocal finder
-        from pith.plugins.search.finder import Finder
+        from pith.plugins.search.finder import find
 
-        finder = finder or Finder(agent)
-        return await finder.find(query, start_of(path), limit)
-
-    @agent.on("session_end")
-    def close() -> None:
-        if finder:
-            finder.close()
+        return await find(agent, query, start_of(path), limit)

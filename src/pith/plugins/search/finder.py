@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from pith import CodingAgent, ToolError
+from pith import CodingAgent, Result, ToolError
 from pith.plugins.search import history, terms
-from pith.plugins.search.index import Found, Hit, Index
+from pith.plugins.search.index import Hit, Index
 
 MOST_HITS = 20
 MOST_PER_FILE = 2
@@ -21,68 +21,50 @@ LONGEST_EXCERPT = 1200
 SHORTEST_EXCERPT = 300
 
 
-class Finder:
-    def __init__(self, agent: CodingAgent) -> None:
-        self.agent = agent
-        self._index = Index(agent.workspace, agent.filter)
-        self._history = history.History()
-        self._history_lock = threading.Lock()
+async def find(agent: CodingAgent, query: str, start: Path, limit: int) -> str:
+    workspace, index = agent.workspace, agent.state(Index, lambda: Index(agent.workspace, agent.filter))
+    for result in agent.records("finished", Result):
+        if result.call_id == query.strip():  # compaction's placeholders name this query
+            return result.text
+    if not (words := terms.words(query)):
+        raise ToolError("Give some words to search for. For punctuation or a pattern, use grep.")
+    if not start.exists():
+        raise ToolError(f"{workspace.show(start)} does not exist. Leave the path out to search everything.")
+    cancelled = threading.Event()
+    branch = agent.journal.branch() if start == workspace.root else []
+    try:
+        said = await asyncio.to_thread(history.search, branch, query, MOST_FROM_HISTORY)
+        found = await asyncio.to_thread(index.search, query, start, cancelled)
+    except (sqlite3.Error, OSError) as error:
+        raise ToolError(f"The index {index.path} cannot be used ({error}). Use grep instead.") from None
+    finally:
+        cancelled.set()
 
-    def close(self) -> None:
-        with self._history_lock:
-            self._history.close()
-
-    async def find(self, query: str, start: Path, limit: int) -> str:
-        agent, workspace = self.agent, self.agent.workspace
-        if (result := history.result_of(agent, query.strip())) is not None:
-            return result
-        if not (words := terms.words(query)):
-            raise ToolError("Give some words to search for. For punctuation or a pattern, use grep.")
-        if not start.exists():
-            raise ToolError(f"{workspace.show(start)} does not exist. Leave the path out to search everything.")
-        found, said = await self._ask(query, start)
-
-        room = agent.output_limit - 300
-        most = max(1, min(limit if limit > 0 else 5, MOST_HITS, room // (SHORTEST_EXCERPT + 100)))
-        hits = _varied(found.hits, most)
-        said = said[: max(1, min(MOST_FROM_HISTORY, room // (SHORTEST_EXCERPT + 100) - len(hits)))]
-        each = min(LONGEST_EXCERPT + 100, room // max(1, len(hits) + len(said)))
-        read = cache(self._index.read)
-        blocks = []
-        for hit in hits:
-            name, title = workspace.show(hit.path), f" ({hit.title[-120:]})" * bool(hit.title)
-            rows = read(hit.path).split("\n")[hit.first - 1 : hit.last]
-            skipped, text = _excerpt(rows, words, each - len(name + title) - 14)
-            first = hit.first + skipped
-            last = first + text.count("\n")
-            blocks.append(f"{name}:{first}-{last}{title}\n{text}")
-        for title, whole in said:
-            heading = f"Earlier in this session, {title}:"
-            _, text = _excerpt(whole.split("\n"), words, each - len(heading))
-            blocks.append(f"{heading}\n{text}")
-        if not blocks:
-            blocks.append(f"Nothing matches in {found.files} files. Try other words, or grep.")
-        elif hits:
-            blocks.append("[Cite what you use as path:lines. Read there for more.]")
-        if found.waiting:
-            blocks.append(f"[{found.waiting:,} files are not indexed yet. Search again to go on, or give a path.]")
-        return "\n\n".join(blocks)
-
-    async def _ask(self, query: str, start: Path) -> tuple[Found, list[tuple[str, str]]]:
-        records = history.compacted(self.agent) if start == self.agent.workspace.root else []
-        cancelled = threading.Event()
-
-        def work() -> tuple[Found, list[tuple[str, str]]]:
-            with self._history_lock:
-                said = self._history.search(records, query, MOST_FROM_HISTORY) if records else []
-            return self._index.search(query, start, cancelled), said
-
-        try:
-            return await asyncio.to_thread(work)
-        except (sqlite3.Error, OSError) as error:
-            raise ToolError(f"The index {self._index.path} cannot be used ({error}). Use grep instead.") from None
-        finally:
-            cancelled.set()
+    room = agent.output_limit - 300
+    most = max(1, min(limit if limit > 0 else 5, MOST_HITS, room // (SHORTEST_EXCERPT + 100)))
+    hits = _varied(found.hits, most)
+    said = said[: max(1, min(MOST_FROM_HISTORY, room // (SHORTEST_EXCERPT + 100) - len(hits)))]
+    each = min(LONGEST_EXCERPT + 100, room // max(1, len(hits) + len(said)))
+    read = cache(index.read)
+    blocks = []
+    for hit in hits:
+        name, title = workspace.show(hit.path), f" ({hit.title[-120:]})" if hit.title else ""
+        rows = read(hit.path).split("\n")[hit.first - 1 : hit.last]
+        skipped, text = _excerpt(rows, words, each - len(name + title) - 14)
+        first = hit.first + skipped
+        last = first + text.count("\n")
+        blocks.append(f"{name}:{first}-{last}{title}\n{text}")
+    for title, whole in said:
+        heading = f"Earlier in this session, {title}:"
+        _, text = _excerpt(whole.split("\n"), words, each - len(heading))
+        blocks.append(f"{heading}\n{text}")
+    if not blocks:
+        blocks.append(f"Nothing matches in {found.files} files. Try other words, or grep.")
+    elif hits:
+        blocks.append("[Cite what you use as path:lines. Read there for more.]")
+    if found.waiting:
+        blocks.append(f"[{found.waiting:,} files are not indexed yet. Search again to go on, or give a path.]")
+    return "\n\n".join(blocks)
 
 
 def _varied(hits: Sequence[Hit], most: int) -> list[Hit]:
@@ -113,5 +95,5 @@ def _excerpt(rows: Sequence[str], words: Sequence[str], room: int) -> tuple[int,
     if len(text) > room:  # one long line
         places = [at for stem in stems if (at := text.casefold().find(stem)) >= 0]
         begin = max(0, min(places, default=0) - room // 4)
-        text = "[...] " * (begin > 0) + text[begin : begin + room - 12] + " [...]"
+        text = ("[...] " if begin else "") + text[begin : begin + room - 12] + " [...]"
     return best[0], text

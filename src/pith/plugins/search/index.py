@@ -54,8 +54,8 @@ class Index:
         name = workspace.folders.of_project("search", workspace.root).name
         self.path = workspace.folders.cache / "search" / f"{name}.v{VERSION}.sqlite"
         self._lock = threading.Lock()
-        self._vetted: dict[str, int] = {}  # files found not to be hidden; asking again each time would be slow
-        self._in_step: object = None  # the index and the files, when they last agreed
+        self._not_hidden: dict[str, int] = {}  # files found not to be hidden; asking again each time would be slow
+        self._last_synced: object = None  # the index and the files, when they last agreed
 
     def search(self, question: str, start: Path, cancelled: threading.Event) -> Found:
         """Bring what is under `start` up to date, and rank it. This blocks."""
@@ -67,7 +67,7 @@ class Index:
                     raise
             for ending in ("", "-journal"):
                 Path(f"{self.path}{ending}").unlink(missing_ok=True)
-            self._in_step = None
+            self._last_synced = None
             return self._search(question, start, cancelled)
 
     def read(self, path: Path) -> str:
@@ -83,7 +83,7 @@ class Index:
             db.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; {SCHEMA}")
             found = self._refresh_and_rank(db, question, start, cancelled)
             if any(self.workspace.hidden(hit.path) for hit in found.hits):  # a new rule hides an indexed file
-                self._vetted.clear()
+                self._not_hidden.clear()
                 found = self._refresh_and_rank(db, question, start, cancelled)
             return found
 
@@ -93,12 +93,12 @@ class Index:
             scan = pool.submit(self._stamps, start)
             hits = self._rank(db, question, scope)
             present, waiting = scan.result(), 0
-        if self._in_step != (self.path.stat().st_mtime_ns, start, present):
+        if self._last_synced != (self.path.stat().st_mtime_ns, start, present):
             known = dict(db.execute(f"SELECT path, stamp FROM files WHERE {_UNDER}", scope))
             stale = [path for path in known if path not in present]
             stale += [path for path, stamp in present.items() if known.get(path) != stamp]
             waiting = self._update(db, stale, present, stop)
-            self._in_step = None if waiting else (self.path.stat().st_mtime_ns, start, present)
+            self._last_synced = None if waiting else (self.path.stat().st_mtime_ns, start, present)
             if not stop.is_set():
                 hits = self._rank(db, question, scope)
         return Found([hit for hit in hits if str(hit.path) in present], len(present), waiting)
@@ -113,10 +113,10 @@ class Index:
             except OSError:
                 continue
             stamp = hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino))
-            if self._vetted.get(path) != stamp:
+            if self._not_hidden.get(path) != stamp:
                 if not stat.S_ISREG(status.st_mode) or _UNDECODED.search(path) or self.workspace.hidden(Path(path)):
                     continue
-                self._vetted[path] = stamp
+                self._not_hidden[path] = stamp
             stamps[path] = stamp
         return stamps
 

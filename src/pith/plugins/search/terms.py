@@ -10,7 +10,7 @@ TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 MOST_WORDS = 24
 # Scripts whose words have no spaces between them, or carry their particles: Thai, Lao, kana, Han, Hangul.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+")
-_HUMP = re.compile(r"[a-z][A-Z]")
+_CAMEL_CASE = re.compile(r"[a-z][A-Z]")
 _WORD = re.compile(r"\w+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 # Letters that Unicode does not see as a plain one with an accent.
@@ -25,12 +25,12 @@ _COMMON = {
 
 def indexed(text: str) -> str:
     """Each camelCase word is also given in parts, and unspaced scripts as overlapping pairs of characters."""
-    if _HUMP.search(text):
-        humped = (word for word in _WORD.findall(text) if not word.islower() and _HUMP.search(word))
-        text = " ".join([text, *(part for word in humped for part in _PARTS.findall(word))])
-    return (
-        text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", fold(text))
-    )
+    if _CAMEL_CASE.search(text):
+        camel_words = (word for word in _WORD.findall(text) if not word.islower() and _CAMEL_CASE.search(word))
+        text = " ".join([text, *(part for word in camel_words for part in _PARTS.findall(word))])
+    if text.isascii():
+        return text
+    return _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]))} {run[0][-1]} ", fold(text))
 
 
 def fold(text: str) -> str:
@@ -50,9 +50,9 @@ def expression(question: str) -> str:
     """Any word will do. More of them rank higher, and so do neighbours that stand together."""
     found = words(question)
     phrases = [*found, *(f"{left} {right}" for left, right in pairwise(found))]
-    phrases += [" ".join(_PARTS.findall(word)) for word in found if _HUMP.search(word)]
+    phrases += [" ".join(_PARTS.findall(word)) for word in found if _CAMEL_CASE.search(word)]
     # A lone character is indexed as the start of a pair.
-    terms = (f'"{phrase}"' + "*" * bool(len(phrase) == 1 and _UNSPACED.match(phrase)) for phrase in phrases)
+    terms = (f'"{phrase}"*' if len(phrase) == 1 and _UNSPACED.match(phrase) else f'"{phrase}"' for phrase in phrases)
     return " OR ".join(dict.fromkeys(terms))
 
 
