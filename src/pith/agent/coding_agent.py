@@ -114,7 +114,7 @@ class CodingAgent(Agent):
         def add(run: F) -> F:
             key, about = "/" + name.lstrip("/"), help or (inspect.getdoc(run) or "").split("\n")[0]
             held = self.commands.get(key)
-            if not held or self._rank(self.owner, fallback) >= self._rank(held.owner, held.fallback):
+            if not held or (not fallback and self._rank(self.owner) >= self._rank(held.owner, held.fallback)):
                 self.commands[key] = Command(run, about, self.owner, fallback)
             return run
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 
-from pith.core import events
-from pith.core.messages import Call, Result
+from pith import Result, events
 from pith.host.words import headline
 from pith.plugins.subagents.child import SubagentEvent
 
@@ -28,7 +27,7 @@ def progress(event: events.Event) -> str | None:
         case events.CallStarted(call):
             return f"> {headline(call)}"
         case events.CallFinished(call, result) if result.status != "ok":
-            return f"  {headline(call, 40)}: {trouble(call, result)}"
+            return f"  {headline(call, 40)}: {_failure(result)}"
         case events.Notice(_, text, level) if not is_routine(event):
             return f"pith: {text}" if level == "info" else f"pith: {level}: {text}"
         case SubagentEvent() if line := progress(event.event):
@@ -36,8 +35,8 @@ def progress(event: events.Event) -> str | None:
     return None
 
 
-def trouble(call: Call, result: Result) -> str:
-    """The line of a result that says what went wrong."""
+def _failure(result: Result) -> str:
+    if code := result.details.get("exit_code"):
+        return f"[exit code {code}]"
     rows = result.text.strip().split("\n")
-    ending = next((row for row in reversed(rows) if row.startswith("[")), None) if "command" in call.arguments else None
-    return (ending or rows[0])[:160]
+    return rows[-1 if "exit_code" in result.details else 0][:160]  # a command's timeout is told after its output

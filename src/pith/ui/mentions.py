@@ -6,10 +6,8 @@ import os
 import re
 from pathlib import Path
 
-from pith.agent.coding_agent import CodingAgent
-from pith.core.events import Notice
-from pith.core.messages import Image, UserMessage
-from pith.core.tools import Output, ToolError
+from pith import CodingAgent, Image, Output, ToolError, UserMessage
+from pith.events import Notice
 from pith.host.files import images
 from pith.host.files.named_files import ATTACHED
 

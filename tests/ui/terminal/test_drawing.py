@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pith import Reply, Usage, events
 from pith.host.files import lines
-from pith.ui.answers import Pick, interpret
+from pith.ui.questions import Pick, interpret
 from pith.ui.terminal import diffs, status
 from pith.ui.terminal.highlight import Highlighter
 from pith.ui.terminal.markdown import MarkdownStream

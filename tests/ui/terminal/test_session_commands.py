@@ -42,6 +42,15 @@ def test_new_resume_and_fork(pith, server, state):
     assert sorted(sessions.summary(path).turns for path in files) == [1, 2, 3]
 
 
+def test_a_plug_ins_command_beats_piths_and_a_markdown_file_beats_only_export_and_commit(cli, state, server):
+    plugin = "def setup(agent):\n    agent.command('/new')(lambda _: 'from the plug-in')"
+    state.put({"plugins/mine.py": plugin, "commands/commit.md": "My commit.", "commands/fork.md": "My fork."})
+    shown = cli("--model", "scripted", "--base-url", server.url, input="/new\n/fork\n/commit\n").stdout
+    assert "from the plug-in" in shown
+    assert "There is nothing to fork yet." in shown
+    assert tasks(server) == ["My commit."]
+
+
 def test_resume_without_an_id_offers_the_list_and_spares_a_session_in_use(pith, trial):
     busy = trial()
     busy.run(task="held elsewhere")

@@ -14,7 +14,7 @@ from prompt_toolkit.input.vt100_parser import Vt100Parser
 
 from pith.testing import call
 from pith.ui.terminal.history import InputHistory
-from pith.ui.terminal.paste_input import PasteParser
+from pith.ui.terminal.screen import PasteParser
 from support.terminal import ENTER, ESC, TAB, UP, ctrl, pasted
 
 PNG = base64.b64decode(
@@ -102,12 +102,12 @@ def test_history_lasts_is_searchable_private_and_holds_no_secret(pith, state):
 def test_a_damaged_history_loses_one_entry_and_a_newer_one_is_left_alone(tmp_path):
     path, warnings = tmp_path / "history.jsonl", []
     path.write_bytes(b'\xef\xbb\xbf{"pith_history": 1}\r\n"one"\r\n\xff\n"to')
-    InputHistory(path, str, warnings.append).store_string("three\nlines\nlong")
-    assert InputHistory(path, str, warnings.append).load_history_strings() == ["three\nlines\nlong", "one"]
+    InputHistory(path, str, str, warnings.append).store_string("three\nlines\nlong")
+    assert InputHistory(path, str, str, warnings.append).load_history_strings() == ["three\nlines\nlong", "one"]
     assert not warnings
 
     path.write_text(newer := json.dumps({"pith_history": 2}) + '\n"x"\n')
-    history = InputHistory(path, str, warnings.append)
+    history = InputHistory(path, str, str, warnings.append)
     assert history.load_history_strings() == []
     history.store_string("y")
     assert path.read_text() == newer

@@ -5,7 +5,7 @@ import pytest
 
 from pith import ModelError, ModelInfo
 from pith.testing import ScriptedModel
-from pith.ui.interactive.warm import warm
+from pith.ui.interactive.conversation import warm
 from support.terminal import Terminal, first_usage
 
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from acp import RequestError, schema
 
-from pith.core.messages import Image, UserMessage
+from pith import Image, UserMessage
 from pith.host.files import images
 from pith.host.words import fenced
 from pith.host.workspace import Workspace
@@ -52,13 +52,13 @@ def image(picture: Image) -> schema.ImageContentBlock:
     return schema.ImageContentBlock(data=picture.base64, mime_type=picture.media_type)
 
 
-def shown(markdown: str) -> schema.ContentToolCallContent:
+def as_markdown(markdown: str) -> schema.ContentToolCallContent:
     return schema.ContentToolCallContent(content=text(markdown))
 
 
 def verbatim(words: str) -> schema.ContentToolCallContent:
     """Editors draw Markdown, which would hide or restyle parts of a command or its output."""
-    return shown(fenced(words))
+    return as_markdown(fenced(words))
 
 
 def diffs(unified: str, path: Path | None) -> list[Any]:
@@ -77,12 +77,12 @@ def diffs(unified: str, path: Path | None) -> list[Any]:
     return found
 
 
-def is_a_no(words: str) -> bool:
+def is_refusal(words: str) -> bool:
     return bool(re.match(r"no\b", words, re.IGNORECASE))
 
 
 def option(number: int, words: str) -> schema.PermissionOption:
-    kind: Any = "reject_once" if is_a_no(words) else "allow_always" if words.startswith("always") else "allow_once"
+    kind: Any = "reject_once" if is_refusal(words) else "allow_always" if words.startswith("always") else "allow_once"
     return schema.PermissionOption(option_id=str(number), name=words, kind=kind)
 
 

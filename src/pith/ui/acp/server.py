@@ -1,25 +1,25 @@
-"""The requests that an editor makes."""
+"""The connection to the editor, and the requests that it makes."""
 
 from __future__ import annotations
 
+import argparse
 import asyncio
 import os
+import signal
+import stat
+import sys
 from pathlib import Path
 from typing import Any
 
-from acp import PROTOCOL_VERSION, Client, RequestError, schema
+from acp import PROTOCOL_VERSION, Client, RequestError, run_agent, schema, stdio_streams
 
-from pith import __version__
-from pith.agent.coding_agent import CommandError
-from pith.agent.create import create_agent
-from pith.core.journal import JournalError
-from pith.core.messages import Json
-from pith.core.model import ModelError
-from pith.host.settings import SettingsError
+from pith import CommandError, JournalError, Json, ModelError, SettingsError, __version__, create_agent
+from pith.ui import cli
 from pith.ui.acp import content
 from pith.ui.acp.content import BAD_REQUEST
-from pith.ui.acp.thread import FAILED, Thread
+from pith.ui.acp.session import FAILED, EditorSession
 
+LONGEST_MESSAGE = 64 << 20
 MODES = {
     "ask": ("Ask", "Asks before each change"),
     "edits": ("Accept edits", "Edits files unasked, and asks about commands"),
@@ -28,10 +28,51 @@ MODES = {
 }
 
 
+def main(arguments: list[str]) -> int:
+    parser = cli.parser()
+    parser.usage, parser.epilog = "pith acp [options]", None
+    parser.description = "Serve an editor over the Agent Client Protocol. The options apply to each of its sessions."
+    for action in parser._actions:
+        if action.dest in ("task", "print", "output", "latest", "resume"):
+            action.help = argparse.SUPPRESS
+    flags = parser.parse_args(arguments)
+    options = cli.agent_options(flags)
+    if flags.task or flags.print or options.pop("resume"):
+        raise SettingsError("pith acp takes no task, -p, --continue or --resume: the editor chooses those.")
+    if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in (os.fstat(0).st_mode, os.fstat(1).st_mode)):
+        raise SettingsError("pith acp is for an editor to start: it needs pipes as its stdin and stdout.")
+    asyncio.run(_serve(options))
+    return 0
+
+
+async def _serve(options: dict[str, Any]) -> None:
+    reader, writer = await _private_streams()
+    server: Any = Server(options)  # it has only the methods that it says it has
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, reader.feed_eof)
+    try:
+        await run_agent(server, writer, reader)
+    finally:
+        await server.close()
+
+
+async def _private_streams() -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """From here on, whatever a plug-in prints goes to stderr, and cannot garble the protocol."""
+    stdin, stdout = sys.stdin, sys.stdout
+    sys.stdin, sys.stdout = open(os.dup(0)), open(os.dup(1), "w")  # noqa: SIM115
+    try:
+        streams = await stdio_streams(LONGEST_MESSAGE)
+    finally:
+        sys.stdin, sys.stdout = stdin, stdout
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return streams
+
+
 class Server:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options  # for create_agent
-        self._threads: dict[str, Thread] = {}
+        self._sessions: dict[str, EditorSession] = {}
         self._editor: Client
 
     def on_connect(self, conn: Client) -> None:
@@ -50,9 +91,9 @@ class Server:
         )
 
     async def new_session(self, cwd: str, mcp_servers: list[Any] | None = None, **_: Any) -> schema.NewSessionResponse:
-        thread = await self._open(cwd, mcp_servers or [], None)
-        thread.speak(after=0.05)  # an editor drops news of a session whose id it has not yet been told
-        return schema.NewSessionResponse(session_id=thread.id, modes=_modes(thread))
+        session = await self._open(cwd, mcp_servers or [], None)
+        session.start_sending(after=0.05)  # an editor drops updates for a session whose id it has not yet been told
+        return schema.NewSessionResponse(session_id=session.id, modes=_modes(session))
 
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: list[Any] | None = None, **_: Any
@@ -60,60 +101,67 @@ class Server:
         if not session_id:
             raise RequestError(BAD_REQUEST, "There is no session without an id.")
         await self.close_session(session_id)
-        thread = await self._open(cwd, mcp_servers or [], session_id)
-        await thread.replay()
-        return schema.LoadSessionResponse(modes=_modes(thread))
+        session = await self._open(cwd, mcp_servers or [], session_id)
+        await session.replay()
+        return schema.LoadSessionResponse(modes=_modes(session))
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        thread = self._thread(session_id)
-        return schema.PromptResponse(stop_reason=await thread.work(content.message(prompt, thread.agent.workspace)))
+        session = self._session(session_id)
+        return schema.PromptResponse(
+            stop_reason=await session.run_turn(content.message(prompt, session.agent.workspace))
+        )
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        if thread := self._threads.get(session_id):
-            thread.cancel()
+        if session := self._sessions.get(session_id):
+            session.cancel()
 
     async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> schema.SetSessionModeResponse:
         if mode_id not in MODES:
             raise RequestError(BAD_REQUEST, f"There is no mode {mode_id!r}. The modes are: {', '.join(MODES)}.")
         try:
-            await self._thread(session_id).agent.run_command(f"/mode {mode_id}")
+            await self._session(session_id).agent.run_command(f"/mode {mode_id}")
         except CommandError as error:
             raise RequestError(FAILED, str(error)) from None
         return schema.SetSessionModeResponse()
 
     async def close_session(self, session_id: str, **_: Any) -> schema.CloseSessionResponse:
-        if thread := self._threads.pop(session_id, None):
-            await thread.close()
+        if session := self._sessions.pop(session_id, None):
+            await session.close()
         return schema.CloseSessionResponse()
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self.close_session, list(self._threads)))
+        await asyncio.gather(*map(self.close_session, list(self._sessions)))
 
-    def _thread(self, session_id: str) -> Thread:
-        if session_id not in self._threads:
+    def _session(self, session_id: str) -> EditorSession:
+        if session_id not in self._sessions:
             raise RequestError(BAD_REQUEST, f"The session {session_id} is not open. Load it, or start a new one.")
-        return self._threads[session_id]
+        return self._sessions[session_id]
 
-    async def _open(self, cwd: str, mcp_servers: list[Any], resume: str | None) -> Thread:
+    async def _open(self, cwd: str, mcp_servers: list[Any], resume: str | None) -> EditorSession:
         if not os.path.isabs(cwd):
             raise RequestError(BAD_REQUEST, f"cwd must be an absolute path, not {cwd!r}.")
-        thread = Thread(self._editor)
+        session = EditorSession(self._editor)
         servers = {server.name: entry for server in mcp_servers if (entry := _definition(server))}
         options = self._options | {"mcp_servers": servers | self._options.get("mcp_servers", {})}
         try:  # on a thread, since finding the model may take a while, and other sessions go on
             agent = await asyncio.to_thread(
-                create_agent, root=Path(cwd), resume=resume, on_event=thread.hear, on_question=thread.ask, **options
+                create_agent,
+                root=Path(cwd),
+                resume=resume,
+                on_event=session.on_event,
+                on_question=session.ask,
+                **options,
             )
-            await thread.begin(agent)
+            await session.begin(agent)
         except (SettingsError, ModelError, JournalError, OSError) as error:
             raise RequestError(FAILED, str(error)) from None
-        self._threads[thread.id] = thread
-        return thread
+        self._sessions[session.id] = session
+        return session
 
 
-def _modes(thread: Thread) -> schema.SessionModeState:
+def _modes(session: EditorSession) -> schema.SessionModeState:
     modes = [schema.SessionMode(id=key, name=name, description=about) for key, (name, about) in MODES.items()]
-    return schema.SessionModeState(current_mode_id=thread.agent.settings.mode, available_modes=modes)
+    return schema.SessionModeState(current_mode_id=session.agent.settings.mode, available_modes=modes)
 
 
 def _definition(server: Any) -> Json | None:

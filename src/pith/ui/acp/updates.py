@@ -8,9 +8,9 @@ from typing import Any
 
 from acp import schema
 
-from pith.agent.coding_agent import CodingAgent
-from pith.core import events
-from pith.core.messages import Call, Reply, Result, UserMessage, new_id
+from pith import Call, CodingAgent, Result, events
+from pith.core.messages import new_id
+from pith.host.replay import replay
 from pith.host.words import headline
 from pith.plugins.subagents.child import SubagentEvent
 from pith.ui.acp import content
@@ -55,7 +55,7 @@ class Updates:
                 return [schema.AgentMessageChunk(content=content.text(reply.text), message_id=self._message)]
             case events.Restarted() if self._streamed:  # what was sent cannot be taken back
                 self._streamed = False
-                return self.remark("*That reply broke off. Starting it again.*")
+                return self.own_message("*That reply broke off. Starting it again.*")
             case events.CallStarted(call):
                 return self.show(self._subject(call, "in_progress"))
             case events.CallOutput(call_id, text):
@@ -65,33 +65,29 @@ class Updates:
             case events.CallFinished(call, result):
                 return self._finish(call, result)
             case events.Notice(source, text, level) if level != "info" or source == "report":
-                return self.remark(f"**pith:** {text}")
-            case events.State(key, value):
-                return _state(key, value)
+                return self.own_message(f"**pith:** {text}")
+            case events.State("todo", items):
+                plan = [schema.PlanEntry(content=one["text"], status=one["status"], priority="medium") for one in items]
+                return [schema.AgentPlanUpdate(entries=plan)]
+            case events.State("mode", mode):
+                return [schema.CurrentModeUpdate(current_mode_id=mode)]
+            case events.State("context", size):
+                return [schema.UsageUpdate(used=size["used"], size=size["window"])]
             case events.TurnEnded(outcome) if outcome.status == "stopped":
-                return self.remark(f"**pith:** {outcome.reason}")
+                return self.own_message(f"**pith:** {outcome.reason}")
         return []
 
     def history(self) -> Iterator[Any]:
-        """From the journal, which still has what compaction took out of the model's view."""
-        calls: dict[str, Call] = {}
-        for record in self._agent.journal.branch():
-            if record.kind in ("user", "note") and (message := record.read(UserMessage)).by_user:
-                blocks: list[Any] = [content.text(message.text), *map(content.image, message.images)]
-                for block in blocks:
-                    yield schema.UserMessageChunk(content=block, message_id=str(record.id))
-            elif record.kind == "reply":
-                reply = record.read(Reply)
-                calls |= {call.id: call for call in reply.calls}
-                if reply.reasoning:
-                    yield schema.AgentThoughtChunk(content=content.text(reply.reasoning), message_id=str(record.id))
-                if reply.text:
-                    yield schema.AgentMessageChunk(content=content.text(reply.text), message_id=str(record.id))
-            elif record.kind == "started":  # as it ran, after any repair
-                started = record.read(Call)
-                calls[started.id] = started
-            elif record.kind == "finished" and (result := record.read(Result)).call_id in calls:
-                yield from self._finish(calls.pop(result.call_id), result)
+        for event in replay(self._agent.journal.branch()):
+            self._message = new_id()
+            match event:
+                case events.TurnStarted(message) | events.Noted(message) if message.by_user:
+                    blocks: list[Any] = [content.text(message.text), *map(content.image, message.images)]
+                    yield from (schema.UserMessageChunk(content=block, message_id=self._message) for block in blocks)
+                case events.Replied(reply) if reply.reasoning:
+                    yield from self.of(events.ReasoningDelta(reply.reasoning)) + self.of(event)
+                case events.Replied() | events.CallFinished():
+                    yield from self.of(event)
 
     def commands(self) -> list[Any]:
         """Nothing, unless they have changed."""
@@ -103,21 +99,21 @@ class Updates:
         former, self._commands = self._commands, commands
         return [] if commands == former else [schema.AvailableCommandsUpdate(available_commands=commands)]
 
-    def remark(self, text: str) -> list[Any]:
+    def own_message(self, text: str) -> list[Any]:
         """Words of pith's own, set apart from the model's."""
         self._message = new_id()
         return [schema.AgentMessageChunk(content=content.text(f"\n\n{text}\n\n"), message_id=new_id())]
 
-    def asking(self, question: events.Question, call_id: str) -> schema.ToolCallUpdate:
+    def permission_subject(self, question: events.Question, call_id: str) -> schema.ToolCallUpdate:
         if not (call := question.call):
-            detail: Any = [content.shown(question.detail)] if question.detail else None
+            detail: Any = [content.as_markdown(question.detail)] if question.detail else None
             return schema.ToolCallUpdate(
                 tool_call_id=call_id, title=question.text, kind="other", status="pending", content=detail
             )
         subject = self._subject(call, "pending")
         subject.tool_call_id = call_id
         diffs = content.diffs(question.detail, self._path(call)) if call.name in ("write", "edit") else []
-        subject.content = [content.shown(question.text), *(diffs or [content.verbatim(question.detail)])]
+        subject.content = [content.as_markdown(question.text), *(diffs or [content.verbatim(question.detail)])]
         return subject
 
     def show(self, subject: schema.ToolCallUpdate) -> list[Any]:
@@ -125,9 +121,9 @@ class Updates:
         self._shown.setdefault(subject.tool_call_id, "")
         return [kind(**{key: value for key, value in subject if value is not None})]
 
-    def close(self, call_id: str, agreed: bool) -> list[Any]:
+    def close(self, call_id: str, approved: bool) -> list[Any]:
         self._shown.pop(call_id, None)
-        return [schema.ToolCallProgress(tool_call_id=call_id, status="completed" if agreed else "failed")]
+        return [schema.ToolCallProgress(tool_call_id=call_id, status="completed" if approved else "failed")]
 
     def _subject(self, call: Call, status: Any) -> schema.ToolCallUpdate:
         path = self._path(call)
@@ -159,14 +155,3 @@ class Updates:
         updates = self.show(subject)
         del self._shown[call.id]
         return updates
-
-
-def _state(key: str, value: Any) -> list[Any]:
-    if key == "todo":
-        entries = [schema.PlanEntry(content=item["text"], status=item["status"], priority="medium") for item in value]
-        return [schema.AgentPlanUpdate(entries=entries)]
-    if key == "mode":
-        return [schema.CurrentModeUpdate(current_mode_id=value)]
-    if key == "context":
-        return [schema.UsageUpdate(used=value["used"], size=value["window"])]
-    return []

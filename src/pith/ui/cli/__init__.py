@@ -16,10 +16,10 @@ SUBCOMMANDS = {
     "undo": ("ui.cli.undo", "take back the last turn's changes to files"),
     "redo": ("ui.cli.redo", "make them again"),
     "sessions": ("ui.cli.sessions", "list, show or remove sessions"),
-    "doctor": ("ui.cli.doctor", "check the set-up, and name the cure for each fault"),
+    "doctor": ("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
     "local": ("ui.cli.local", "manage the model that pith runs on this machine"),
     "eval": ("evals.command", "measure how well a model does"),
-    "acp": ("ui.acp", "serve an editor over the Agent Client Protocol"),
+    "acp": ("ui.acp.server", "serve an editor over the Agent Client Protocol"),
     "completion": ("ui.cli.completion", "print a completion script for bash, zsh or fish"),
 }
 
@@ -35,16 +35,27 @@ def main(argv: list[str] | None = None) -> int:
         if argv and argv[0] in SUBCOMMANDS:
             return int(import_module(f"pith.{SUBCOMMANDS[argv[0]][0]}").main(argv[1:]))
         flags = parser().parse_intermixed_args(argv)
-        return int(import_module("pith.ui.cli.oneshot" if flags.print else "pith.ui.terminal").main(flags))
+        front_end = "cli.oneshot" if flags.print else "terminal" if _can_draw() else "interactive.plain"
+        return int(import_module(f"pith.ui.{front_end}").main(flags))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # such as `pith ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        from pith.ui.cli.exits import explain
+        from pith import JournalError, ModelError, SettingsError
+        from pith.ui.lines import visible
 
-        return explain(error)
+        if not isinstance(error, SettingsError | ModelError | JournalError | OSError):
+            raise  # our bug, which keeps its traceback
+        print(f"pith: {visible(str(error))}", file=sys.stderr)
+        return 2 if isinstance(error, SettingsError) else 1
+
+
+def _can_draw() -> bool:
+    attached = sys.stdin.isatty() and sys.stdout.isatty()
+    capable = os.environ.get("TERM", "dumb").lower() not in ("", "dumb", "unknown")
+    return attached and capable and sys.stdout.encoding.lower().replace("-", "") == "utf8"
 
 
 def parser() -> argparse.ArgumentParser:
@@ -72,8 +83,8 @@ def parser() -> argparse.ArgumentParser:
     add("--version", action="version", version=f"pith {__version__}")
     add_model_flags(parser)
 
-    add = parser.add_argument_group("consent").add_argument
-    add("-y", "--yes", action="store_true", help="consent to every change")
+    add = parser.add_argument_group("approval").add_argument
+    add("-y", "--yes", action="store_true", help="approve every change")
     add("--plan", action="store_true", help="read only; beats --yes")
     add("--trust", action="store_true", help="use this project's own settings and code")
     add("--no-sandbox", dest="sandbox", action="store_const", const="off", help="run commands unconfined")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shlex
-from typing import NamedTuple, get_args, get_type_hints
+from typing import get_args, get_type_hints
 
 from pith.agent.settings import Settings
 from pith.ui import cli
@@ -19,33 +19,24 @@ SHELLS = ("bash", "zsh", "fish")
 ACTIONS = {"sessions": "list show remove", "completion": " ".join(SHELLS)}
 
 
-class Flag(NamedTuple):
-    names: list[str]
-    help: str
-    takes_a_value: bool
-    values: str  # those that are known, with spaces between
-
-
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="pith completion", epilog=USAGE, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("shell", choices=SHELLS)
     shell = parser.parse_args(arguments).shell
-    script = _fish() if shell == "fish" else _bash()
-    print("autoload -U +X bashcompinit && bashcompinit\n" * (shell == "zsh") + script, flush=True)
+    if shell == "zsh":
+        print("autoload -U +X bashcompinit && bashcompinit")
+    print(_fish() if shell == "fish" else _bash(), flush=True)
     return 0
 
 
-def _flags() -> list[Flag]:
-    hints, found = get_type_hints(Settings), []
-    for action in cli.parser()._actions:
-        if action.option_strings:
-            values = list(action.choices or _literals(hints.get(action.dest)))
-            if action.dest == "set":
-                values = [f"{key}=" for key in hints]
-            found.append(Flag(list(action.option_strings), action.help or "", action.nargs != 0, " ".join(values)))
-    return found
+def _flags() -> dict[argparse.Action, str]:
+    """Each flag, and its known values with spaces between."""
+    hints = get_type_hints(Settings)
+    values = {key: _literals(hint) for key, hint in hints.items()} | {"set": [f"{key}=" for key in hints]}
+    flags = [flag for flag in cli.parser()._actions if flag.option_strings]
+    return {flag: " ".join(flag.choices or values.get(flag.dest, ())) for flag in flags}
 
 
 def _literals(hint: object) -> list[str]:
@@ -54,7 +45,7 @@ def _literals(hint: object) -> list[str]:
 
 def _bash() -> str:
     flags = _flags()
-    after = {"|".join(flag.names): f"'{flag.values}'" for flag in flags if flag.takes_a_value}
+    after = {"|".join(flag.option_strings): f"'{values}'" for flag, values in flags.items() if flag.nargs != 0}
     after |= {"-r|--resume": f'"$({SESSION_IDS})"'}
     cases = "".join(f"    {names}) known={words} ;;\n" for names, words in after.items())
     actions = "".join(f"      {name}:2) known='{words}' ;;\n" for name, words in ACTIONS.items())
@@ -65,7 +56,7 @@ _pith() {{
 {cases}    *) case "${{COMP_WORDS[1]}}:$COMP_CWORD" in
 {actions}      sessions:*) known="$({SESSION_IDS})" ;;
       *) case "$COMP_CWORD:$typed" in
-        *:-*) known='{" ".join(name for flag in flags for name in flag.names)}' ;;
+        *:-*) known='{" ".join(name for flag in flags for name in flag.option_strings)}' ;;
         1:*) known='{" ".join(cli.SUBCOMMANDS)}' ;;
       esac ;;
     esac ;;
@@ -84,9 +75,9 @@ def _fish() -> str:
     for name, words in (ACTIONS | {"show remove": f"({SESSION_IDS})"}).items():
         when = f"__fish_seen_subcommand_from {name}; and not __fish_seen_subcommand_from {ACTIONS.get(name, 'list')}"
         rules.append(f"-f -n '{when}' -a \"{words}\"")
-    for flag in _flags():
-        names = " ".join(f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1:]}" for name in flag.names)
-        values = f"({SESSION_IDS})" if "--resume" in flag.names else flag.values
-        value = (f' -x -a "{values}"' if values else " -r") if flag.takes_a_value else ""
-        rules.append(f"{names}{value} -d {shlex.quote(flag.help)}")
+    for flag, known in _flags().items():
+        names = " ".join(f"-l {name[2:]}" if name[:2] == "--" else f"-s {name[1:]}" for name in flag.option_strings)
+        values = f"({SESSION_IDS})" if "--resume" in flag.option_strings else known
+        value = (f' -x -a "{values}"' if values else " -r") if flag.nargs != 0 else ""
+        rules.append(f"{names}{value} -d {shlex.quote(flag.help or '')}")
     return "\n".join(f"complete -c pith {rule}" for rule in rules)

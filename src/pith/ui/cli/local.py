@@ -15,9 +15,9 @@ from pith.models.local import catalogue, library, machine, programs, sizing
 from pith.models.local.library import gigabytes
 from pith.models.local.offer import ONLY_A_CHECK, Offer
 from pith.models.local.server import SLOW_BUILD, Server, cache_name
-from pith.ui.answers import ask_before_start
 from pith.ui.download import Bar
 from pith.ui.lines import progress, visible
+from pith.ui.questions import ask_before_start
 
 NAME = "a title from `pith local list`, or OWNER/REPOSITORY[:QUANT]"
 

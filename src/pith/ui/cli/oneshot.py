@@ -10,21 +10,26 @@ import sys
 
 import msgspec
 
-from pith.agent.coding_agent import CodingAgent, CommandError
-from pith.agent.create import create_agent
-from pith.core.events import Event, Outcome, Replied, Status, TurnEnded
-from pith.core.journal import JournalError
-from pith.core.messages import Json, Usage, UserMessage
-from pith.core.model import ModelError
+from pith import (
+    CodingAgent,
+    CommandError,
+    JournalError,
+    Json,
+    ModelError,
+    SettingsError,
+    Usage,
+    UserMessage,
+    create_agent,
+)
+from pith.events import Event, Outcome, Replied, Status, TurnEnded
 from pith.host.files.text import LARGEST_FILE, NotText, decode
-from pith.host.settings import SettingsError
 from pith.plugins.verify.summary import Checked
 from pith.ui.cli import agent_options
-from pith.ui.cli.exits import CODES
 from pith.ui.download import Bar
 from pith.ui.lines import progress, visible
 
 STREAM_VERSION = 1
+EXIT_CODES = {"done": 0, "error": 1, "stopped": 3, "refused": 4, "interrupted": 130}
 
 
 def main(flags: argparse.Namespace) -> int:
@@ -58,8 +63,8 @@ class Report:
             self._checks.append(msgspec.structs.asdict(event))
         if self.form == "stream-json":
             _print_json(event)
-        remark = event.reply.text.strip() if isinstance(event, Replied) and event.reply.calls else None
-        if line := remark or progress(event):
+        comment = event.reply.text.strip() if isinstance(event, Replied) and event.reply.calls else None
+        if line := comment or progress(event):
             print(visible(line), file=sys.stderr)
 
     def finish(self) -> int:
@@ -81,9 +86,9 @@ class Report:
         elif self.form == "text" and (answer := outcome.answer.strip("\n").rstrip()):
             print(visible(answer) if sys.stdout.isatty() else answer, flush=True)
         if outcome.status != "done":
-            cure = " Run again with --yes to allow changes." * (outcome.status == "refused")
-            print(f"pith: {visible(outcome.reason)}{cure}", file=sys.stderr)
-        return CODES[outcome.status]
+            advice = " Run again with --yes to allow changes." if outcome.status == "refused" else ""
+            print(f"pith: {visible(outcome.reason)}{advice}", file=sys.stderr)
+        return EXIT_CODES[outcome.status]
 
 
 async def _work(agent: CodingAgent, task: str, report: Report) -> None:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
+from pith import CodingAgent, CommandError, JournalError, Question, UserMessage
 from pith.agent import sessions
-from pith.agent.coding_agent import CodingAgent, CommandError
-from pith.core.events import Question
-from pith.core.journal import JournalError
+from pith.core.journal import Journal
 from pith.host.files import atomic
-from pith.ui import story
-from pith.ui.answers import Pick
-from pith.ui.cli.sessions import describe
-from pith.ui.interactive import tree
+from pith.host.words import count, one_line
+from pith.ui.cli.sessions import as_markdown, describe
+from pith.ui.interactive.commit import commit
+from pith.ui.interactive.conversation import Conversation
+from pith.ui.mentions import without_attachments
+from pith.ui.questions import Pick
 
-if TYPE_CHECKING:
-    from pith.ui.interactive.conversation import Conversation
+T = TypeVar("T")
 
 
-def register(conversation: Conversation, agent: CodingAgent) -> None:
+def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
     @agent.command("/help")
     def list_commands(_: str) -> str:
         """List the commands and keys."""
@@ -30,10 +31,10 @@ def register(conversation: Conversation, agent: CodingAgent) -> None:
     @agent.command("/quit")
     def leave(_: str) -> None:
         """Leave, as Ctrl-D does."""
-        conversation.over = True
+        conversation.finished = True
 
     @agent.command("/new")
-    async def begin_again(_: str) -> str:
+    async def new_session(_: str) -> str:
         """Start a new session."""
         await conversation.switch(None)
         return "This is a new session. /resume goes back to an earlier one."
@@ -52,51 +53,72 @@ def register(conversation: Conversation, agent: CodingAgent) -> None:
     @agent.command("/fork")
     async def fork(_: str) -> str:
         """Go on in a copy of this session."""
-        _need_a_past(agent, "fork")
+        _require_a_turn(agent, "fork")
         await conversation.switch(sessions.copy(_journal_path(agent)).stem)
         return f"This is a copy. The original stays as it was: /resume {agent.journal.id}"
 
     @agent.command("/tree")
     async def move(wanted: str) -> str:
         """Move to another branch of this session: /tree [N]"""
-        _need_a_past(agent, "branch")
-        if (tip := await tree.choose(agent, wanted)) is None:
+        _require_a_turn(agent, "branch")
+        if (tip := await _choose_branch(agent, wanted)) == agent.journal.head:
             return "You are on that branch already."
         agent.branch(tip)
         conversation.recap()
         return "Moved to this branch. Your files are as they were."
 
-    # People often have commands of their own by these two names.
-    if "/export" not in agent.commands:
-        agent.command("/export", "Write this session as Markdown: /export [FILE]")(lambda name: _export(agent, name))
-    if "/commit" not in agent.commands:
+    # People often have Markdown commands by these two names.
+    agent.command("/export", "Write this session as Markdown: /export [FILE]", fallback=True)(partial(_export, agent))
+    agent.command("/commit", "Commit this session's changes: /commit [MESSAGE]", fallback=True)(partial(commit, agent))
 
-        @agent.command("/commit")
-        async def commit(message: str) -> str | None:
-            """Commit this session's changes: /commit [MESSAGE]"""
-            from pith.ui.interactive.commit import commit
 
-            return await commit(agent, message)
+async def _pick(agent: CodingAgent, noun: str, choices: dict[str, T]) -> T:
+    answer = await agent.ask(Pick(f"Which {noun}?", tuple(choices)))
+    if not answer or answer.option not in choices:
+        raise CommandError(f"No {noun} was chosen.")
+    return choices[answer.option]
 
 
 async def _other_session(agent: CodingAgent, wanted: str) -> Path:
     own = _journal_path(agent)
     if not (paths := [path for path in sessions.within(own.parent) if path != own]):
         raise CommandError("There is no other session in this folder.")
-    if wanted:
-        try:
-            return sessions.choose(paths, wanted)
-        except JournalError as error:
-            raise CommandError("You are in that session." if wanted in own.stem else str(error)) from None
-    listed = {agent.filter(describe(sessions.summary(path), short=True)): path for path in paths}
-    answer = await agent.ask(Pick("Which session?", tuple(listed)))
-    if not answer or answer.option not in listed:
-        raise CommandError("No session was chosen.")
-    return listed[answer.option]
+    if not wanted:
+        labels = {agent.filter(describe(sessions.summary(path), short=True)): path for path in paths}
+        return await _pick(agent, "session", labels)
+    try:
+        return sessions.choose(paths, wanted)
+    except JournalError as error:
+        raise CommandError("You are in that session." if wanted in own.stem else str(error)) from None
+
+
+def _branches(journal: Journal) -> dict[str, int]:
+    """Each branch's label and newest record, oldest first. Of two with the same messages, the newer stands for both."""
+    tasks: dict[int, tuple[int, ...]] = {0: ()}  # by record, the user's messages up to it
+    for record in journal.records.values():
+        tasks[record.id] = (*tasks[record.parent], record.id) if record.kind == "user" else tasks[record.parent]
+    parents = {record.parent for record in journal.records.values()}
+    tips = {tasks[at]: at for at in journal.records if at not in parents and (tasks[at] or at == journal.head)}
+    branches = {}
+    for number, (asked, tip) in enumerate(sorted(tips.items()), 1):
+        last = without_attachments(journal.records[asked[-1]].read(UserMessage).text) if asked else "(the start)"
+        here = " (here)" if tip == journal.head else ""
+        branches[f"branch {number}{here}, {count(len(asked), 'turn')}: {one_line(last, 70)}"] = tip
+    return branches
+
+
+async def _choose_branch(agent: CodingAgent, wanted: str) -> int:
+    if len(branches := _branches(agent.journal)) == 1:
+        raise CommandError("This session has one branch. /rewind goes back to an earlier turn, and starts another.")
+    if not wanted:
+        return await _pick(agent, "branch", branches)
+    if not wanted.isdecimal() or not 1 <= int(wanted) <= len(branches):
+        raise CommandError(f"Give a branch's number, from 1 to {len(branches)}, or /tree alone to see them.")
+    return list(branches.values())[int(wanted) - 1]
 
 
 async def _export(agent: CodingAgent, name: str) -> str:
-    _need_a_past(agent, "export")
+    _require_a_turn(agent, "export")
     path = agent.workspace.resolve(name.strip("\"'") or ".")
     if path.is_dir():
         path /= f"pith-{agent.journal.id}.md"
@@ -105,11 +127,11 @@ async def _export(agent: CodingAgent, name: str) -> str:
         answer = await agent.ask(Question(f"{shown} exists. Replace it?", ("no", "yes")))
         if not answer or answer.option != "yes":
             return "Nothing was written."
-    atomic.write(path, story.as_markdown(agent.journal.id, agent.journal.branch()).encode())
+    atomic.write(path, as_markdown(agent.journal, agent.journal.id).encode())
     return f"Wrote {shown}."
 
 
-def _need_a_past(agent: CodingAgent, verb: str) -> None:
+def _require_a_turn(agent: CodingAgent, verb: str) -> None:
     if not any(record.kind == "user" for record in agent.journal.records.values()):
         raise CommandError(f"There is nothing to {verb} yet.")
 

@@ -10,13 +10,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pith.agent.coding_agent import CodingAgent, CommandError
-from pith.core.events import Question
-from pith.core.messages import UserMessage
+from pith import CodingAgent, CommandError, Question, UserMessage
 from pith.host import git
 from pith.host.words import count
 from pith.plugins.undo.checkpoints import history
-from pith.ui.interactive.own_command import run_own
+from pith.ui.interactive.user_command import run_user_command
 
 TASK = """\
 Write a git commit message for the changes below: an imperative subject of at most 60 characters and, only if it \
@@ -44,13 +42,13 @@ async def commit(agent: CodingAgent, message: str) -> str:
         message = answer.text  # other words are another message, to be confirmed in turn
     if not answer or answer.option != "yes":
         return "Nothing was committed."
-    own_git = ["git", "-C", str(top), "--literal-pathspecs"]
+    base = ["git", "-C", str(top), "--literal-pathspecs"]
     new = [name for name, state in files.items() if state == "??"]
-    steps = [[*own_git, "add", "--intent-to-add", "--", *new]] if new else []
-    steps.append([*own_git, "commit", "--only", "-m", message, "--", *files])
-    result = await run_own(agent, " && ".join(map(shlex.join, steps)), shown_as="git commit")
+    steps = [[*base, "add", "--intent-to-add", "--", *new]] if new else []
+    steps.append([*base, "commit", "--only", "-m", message, "--", *files])
+    result = await run_user_command(agent, " && ".join(map(shlex.join, steps)), shown_as="git commit")
     if result.status != "ok":
-        raise CommandError("git did not commit. Mend what it names, then /commit again.")
+        raise CommandError("git did not commit. Fix what it reports, then /commit again.")
     return f"Committed {count(len(files), 'file')}."
 
 

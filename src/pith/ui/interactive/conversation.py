@@ -5,27 +5,27 @@ from __future__ import annotations
 import argparse
 import asyncio
 import signal
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import aclosing, suppress
 from typing import Any, NamedTuple, Protocol
 
+from msgspec.structs import replace
+
+from pith import CodingAgent, CommandError, JournalError, ModelError, SettingsError, UserMessage, create_agent, events
 from pith.agent import sessions
-from pith.agent.coding_agent import CodingAgent, CommandError
-from pith.agent.create import create_agent
-from pith.core import events
 from pith.core.agent import Agent
-from pith.core.journal import JournalError
-from pith.core.messages import UserMessage
-from pith.host.settings import SettingsError
+from pith.host.replay import replay
 from pith.host.words import count
-from pith.ui import mentions, story
-from pith.ui.answers import ask_before_start
+from pith.models.prices import is_free
+from pith.plugins.guided import is_guided
+from pith.ui import mentions
 from pith.ui.cli import agent_options
 from pith.ui.download import Bar
-from pith.ui.interactive import commands
-from pith.ui.interactive.own_command import run_own
-from pith.ui.interactive.warm import warm
+from pith.ui.interactive.user_command import run_user_command
+from pith.ui.questions import ask_before_start
 
 TURNS_IN_A_RECAP = 3
+AddCommands = Callable[["Conversation", CodingAgent], None]
 
 
 class Line(NamedTuple):
@@ -59,18 +59,17 @@ class FrontEnd(Protocol):
 
 
 class Conversation:
-    def __init__(self, flags: argparse.Namespace, front: FrontEnd) -> None:
-        self.front = front
-        self.over = False
+    def __init__(self, flags: argparse.Namespace, front: FrontEnd, add_commands: AddCommands) -> None:
+        self.front, self._add_commands = front, add_commands
+        self.finished = False
         self._options = agent_options(flags)
         self._warming: asyncio.Task[None] | None = None
         choosing = flags.resume == ""
-        opening = ["/resume" * choosing, " ".join(flags.task).strip()]
-        self.opening = [Line(text, text) for text in opening if text]  # as if typed
-        self._download = Bar()
-        self._set_up = False
+        initial = ["/resume" if choosing else "", " ".join(flags.task).strip()]
+        self.initial_lines = [Line(text, text) for text in initial if text]  # as if typed
+        self._download: Bar | None = Bar()  # until the front end takes the terminal
         self.agent = self._create(on_setup=ask_before_start, **({"resume": None} if choosing else {}))
-        self._set_up = True
+        self._download = None
 
     async def start(self) -> None:
         self.recap()
@@ -78,17 +77,17 @@ class Conversation:
 
     def recap(self) -> None:
         """Show the last turns of the present branch."""
-        past = list(story.retell(self.agent.journal.branch()))
-        if not (turns := [at for at, event in enumerate(past) if isinstance(event, events.TurnStarted)]):
+        past = list(replay(self.agent.journal.branch()))
+        turns = [at for at, event in enumerate(past) if isinstance(event, events.TurnStarted) and event.message.by_user]
+        if not turns:
             return
         shown = turns[-TURNS_IN_A_RECAP:]
-        earlier = f", of which these are the last {len(shown)}" * (len(turns) > len(shown))
-        self.front.show(
-            events.Notice("resume", f"Session {self.agent.journal.id}: {count(len(turns), 'turn')}{earlier}.")
-        )
+        earlier = f", of which these are the last {len(shown)}" if len(turns) > len(shown) else ""
+        heading = f"Session {self.agent.journal.id}: {count(len(turns), 'turn')}{earlier}."
+        self.front.show(events.Notice("resume", heading))
         for event in past[shown[0] :]:
             match event:
-                case events.TurnStarted(message) | events.Noted(message):
+                case events.TurnStarted(message) | events.Noted(message) if message.by_user:
                     self.front.echo(mentions.without_attachments(message.text))
                 case events.Replied(reply):
                     self.front.show(events.TextDelta(reply.text))
@@ -115,7 +114,7 @@ class Conversation:
                 self.front.say(message)
         except (CommandError, JournalError) as error:
             self.front.show(events.Notice("command", str(error), "error"))
-        if self.agent.model is not model and not agent.busy and not self.over:  # another model, or another session
+        if self.agent.model is not model and not agent.busy and not self.finished:  # another model, or another session
             await self._stop_warming()
             self.warm_up()
 
@@ -126,26 +125,25 @@ class Conversation:
         await self._stop_warming()
         with suppress(asyncio.CancelledError):  # an interrupt only cuts a slow last hook short
             await Agent.aclose(old)  # the session alone, and not the model or its server
-        way_back = old.journal.id if self._tidy() else None
-        self.front.show(events.State("todo", []))
+        previous = old.journal.id if self._keep_or_remove_journal() else None
         try:
             self.agent = self._create(**kept, resume=session)
         except (JournalError, SettingsError):
-            self.over = True  # unless the old one opens again, which a broken config.toml would prevent
-            self.agent = self._create(**kept, resume=way_back)
-            self.over = False
+            self.finished = True  # unless the old one opens again, which a broken config.toml would prevent
+            self.agent = self._create(**kept, resume=previous)
+            self.finished = False
             await asyncio.shield(self.agent.start())
             raise
         await asyncio.shield(self.start())
 
     async def close(self) -> str:
-        """The words to leave with."""
+        """Returns the line that says how to resume."""
         await self._stop_warming()
         closing = asyncio.create_task(self.agent.aclose())
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, closing.cancel)  # a last hook may be slow
         await asyncio.wait([closing])
         await (self.agent.aclose() if closing.cancelled() else closing)
-        return f"To go on: pith --resume {self.agent.journal.id}" if self._tidy() else ""
+        return f"To go on: pith --resume {self.agent.journal.id}" if self._keep_or_remove_journal() else ""
 
     async def _interpret(self, line: Line) -> str | UserMessage | None:
         if line.command:
@@ -154,16 +152,17 @@ class Conversation:
             return await mentions.attach(self.agent, line.typed, line.text)
         if not (command := line.text[1:].strip()):
             raise CommandError("Put a shell command after the !, such as: !git status")
-        await run_own(self.agent, command)
+        await run_user_command(self.agent, command)
         return None
 
     def _create(self, **changes: Any) -> CodingAgent:
         agent = create_agent(on_event=self._show, on_question=self.front.ask, **self._options | changes)
-        commands.register(self, agent)
+        with agent.owned_by("pith"):
+            self._add_commands(self, agent)
         return agent
 
     def _show(self, event: events.Event) -> None:
-        if not self._set_up:
+        if self._download:
             self._download(event)
         self.front.show(event)
 
@@ -173,7 +172,7 @@ class Conversation:
             warming.cancel()
             await asyncio.gather(warming, return_exceptions=True)
 
-    def _tidy(self) -> bool:
+    def _keep_or_remove_journal(self) -> bool:
         """Was anything asked in the session just closed? If not, it cannot be resumed, and its file goes."""
         journal = self.agent.journal
         if any(record.kind == "user" for record in journal.records.values()):
@@ -182,3 +181,25 @@ class Conversation:
             with suppress(OSError, JournalError):
                 sessions.remove(journal.path)
         return False
+
+
+async def warm(agent: CodingAgent, show: Callable[[events.Event], None]) -> None:
+    """Have a local server read the prompt while the user types. A failure is left for the real request to report."""
+    settings, info = agent.settings, agent.model.info
+    if not settings.warm_start or not is_free(info) or info.name.endswith("cloud"):  # Ollama passes those on
+        return
+    if "guided" in agent.plugins and is_guided(agent):
+        return  # a guided task does not use this prompt, and would have to wait until it has been read
+    request = settings.applied_to(agent.context.request())
+    # Templates want a user's turn. Whatever comes before it is the same in the real request.
+    request = replace(request, messages=(*request.messages, UserMessage(".")), max_output=1)
+    with suppress(ModelError):
+        async with aclosing(agent.model.stream(agent.filter(request))) as stream:
+            async for item in stream:
+                if isinstance(item, events.Notice) and item.source in ("retry", "fallback"):
+                    break  # before the wrappers can turn to another model
+                if isinstance(item, events.Notice) or (
+                    isinstance(item, events.State) and item.key == "prompt_progress"
+                ):
+                    show(agent.filter(item))
+    show(events.State("prompt_progress", None))

@@ -9,29 +9,29 @@ import signal
 import sys
 from contextlib import suppress
 
-from pith.core import events
-from pith.ui import answers
-from pith.ui.interactive import own_command
+from pith import events
+from pith.plugins.todo import MARKS
+from pith.ui import questions
+from pith.ui.interactive import user_command
+from pith.ui.interactive.commands import add_commands
 from pith.ui.interactive.conversation import Conversation, Line
 from pith.ui.lines import progress, visible
-
-TODO_MARKS = {"completed": "[x]", "in_progress": "[>]"}
 
 
 def main(flags: argparse.Namespace) -> int:
     console = Console()
-    code = asyncio.run(_converse(Conversation(flags, console), console))
+    code = asyncio.run(_loop(Conversation(flags, console, add_commands), console))
     if console.broken:
         raise BrokenPipeError
     return code
 
 
-async def _converse(conversation: Conversation, console: Console) -> int:
+async def _loop(conversation: Conversation, console: Console) -> int:
     loop, code = asyncio.get_running_loop(), 0
 
     def leave(number: int) -> None:
         nonlocal code
-        code, conversation.over = 128 + number, True
+        code, conversation.finished = 128 + number, True
         console.interrupt()
 
     loop.add_signal_handler(signal.SIGINT, console.interrupt)
@@ -39,14 +39,13 @@ async def _converse(conversation: Conversation, console: Console) -> int:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             loop.add_signal_handler(number, leave, number)
     try:
-        console.say(
-            f"pith with {conversation.agent.model.info.name or 'the server'}. /help lists commands; Ctrl-D leaves."
-        )
+        model = conversation.agent.model.info.name or "the server"
+        console.say(f"pith with {model}. /help lists commands; Ctrl-D leaves.")
         await conversation.start()
-        if sys.stdin.isatty() and not conversation.opening:
+        if sys.stdin.isatty() and not conversation.initial_lines:
             conversation.warm_up()
-        while not (conversation.over or console.closed or console.broken):
-            console.work = asyncio.create_task(_exchange(conversation, console))
+        while not (conversation.finished or console.closed or console.broken):
+            console.work = asyncio.create_task(_take_line(conversation, console))
             await asyncio.wait([console.work])
             if not console.work.cancelled():
                 console.work.result()
@@ -55,9 +54,9 @@ async def _converse(conversation: Conversation, console: Console) -> int:
     return code
 
 
-async def _exchange(conversation: Conversation, console: Console) -> None:
-    if conversation.opening:
-        await conversation.submit(conversation.opening.pop(0))
+async def _take_line(conversation: Conversation, console: Console) -> None:
+    if conversation.initial_lines:
+        await conversation.submit(conversation.initial_lines.pop(0))
     elif text := await console.read("\n> "):
         await conversation.submit(Line(text, text))
 
@@ -86,15 +85,17 @@ class Console:
                 self.say("(The reply starts again.)")
             case events.TurnEnded(outcome) if outcome.status not in ("done", "refused"):
                 self.say(outcome.reason)
-            case events.CallFinished(call, result) if call.name == own_command.NAME:
+            case events.CallFinished(call, result) if call.name == user_command.NAME:
                 self.say(result.text)
             case events.State("todo", items):
-                self.say("\n".join(f"  {TODO_MARKS.get(item['status'], '[ ]')} {item['text']}" for item in items))
+                self.say("\n".join(f"  {MARKS.get(item['status'], '[ ]')} {item['text']}" for item in items))
             case _ if line := progress(event):
                 self.say(line)
 
     def say(self, text: str) -> None:
-        self._write("\n" * self._mid_line + text + "\n" * bool(text))
+        if self._mid_line:
+            self._write("\n")
+        self._write(text and f"{text}\n")
 
     def echo(self, text: str) -> None:
         self.say(f"\n> {text}")
@@ -102,10 +103,10 @@ class Console:
     async def ask(self, question: events.Question) -> events.Answer | None:
         self.say("")
         if sys.stdin.isatty():
-            answers.drop_typed_keys()
+            questions.drop_typed_keys()
             self._typed = b""
-        words = await self.read(answers.as_lines(question))
-        return None if self.closed else answers.interpret(question, words)
+        words = await self.read(questions.as_lines(question))
+        return None if self.closed else questions.interpret(question, words)
 
     async def read(self, prompt: str) -> str:
         """Not input() in a thread, which an interrupt could not end."""

@@ -7,17 +7,16 @@ from collections import deque
 
 from rich.text import Text
 
-from pith.core import events
-from pith.core.messages import Call, Result
+from pith import Call, Result, events
 from pith.host.shell.escapes import plain
 from pith.host.words import count, headline, one_line, subject
-from pith.ui.interactive import own_command
+from pith.ui.interactive import user_command
 from pith.ui.lines import is_routine
 from pith.ui.terminal import diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, seconds, wrap
 
 LIVE_LINES = 5
-LINES_AFTER_SUCCESS, LINES_AFTER_FAILURE, LINES_OF_OWN_COMMAND = 3, 6, 200
+LINES_AFTER_SUCCESS, LINES_AFTER_FAILURE, LINES_OF_USER_COMMAND = 3, 6, 200
 ROWS_OF_DIFF = 30
 BAR, WRAPPED = Text("  │ ", "dim"), Text("  ↪ ", "dim")
 MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "refused": ("✗", "yellow"), "denied": ("✗", "yellow")}
@@ -34,7 +33,7 @@ def spinner() -> str:
     return "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 10) % 10]
 
 
-class Running:
+class RunningCall:
     def __init__(self, call: Call) -> None:
         self.call = call
         self.began = time.monotonic()
@@ -71,13 +70,13 @@ def title(mark: Text, call: Call, facts: list[Text], width: int) -> Text:
     return Text.assemble(crop(head, max(width - after.cell_len, 12)), after)
 
 
-def finished(call: Call, result: Result, running: Running | None, width: int, diff_shown: bool) -> list[Text]:
+def finished(call: Call, result: Result, running: RunningCall | None, width: int, diff_shown: bool) -> list[Text]:
     lines = result.text.strip("\n").split("\n")
     ran_a_command = bool(running) and "command" in call.arguments
     fact = Text(OUTCOMES.get(result.status, ""), "dim")
     under: list[Text] = []
     if result.diff:
-        fact = diffs.tally(result.diff)
+        fact = diffs.line_counts(result.diff)
         under = [] if diff_shown else diffs.draw(result.diff, width, names=False, most=ROWS_OF_DIFF)
         if len(under) > ROWS_OF_DIFF:
             under[ROWS_OF_DIFF:] = [Text("  … Ctrl-O shows the rest", "dim")]
@@ -104,17 +103,16 @@ def expanded(call: Call, result: Result, width: int) -> list[Text]:
 
 
 def _command(call: Call, result: Result, lines: list[str], fact: Text, width: int) -> tuple[Text, list[Text]]:
-    """A command's last line is its ending in brackets, which belongs in the title."""
-    ending = next((at for at in reversed(range(len(lines))) if lines[at].startswith("[exit code ")), None)
-    if ending is not None:
-        fact = Text("" if result.status == "ok" else lines[ending][1:].rstrip("]").partition(";")[0], "red")
-        lines = lines[:ending] + lines[ending + 1 :]
+    """The exit code goes in the title, so the line that gives it to the model is left out."""
+    if (code := result.details.get("exit_code")) is not None:
+        fact = Text(f"exit code {code}" if code else "", "red")
+        lines = [line for line in lines if not line.startswith(f"[exit code {code}")]
     elif result.status == "unknown":
         lines = [line for line in lines if not line.lower().startswith("[interrupted")]
     if lines == ["(no output)"]:
         return fact, []
-    if call.name == own_command.NAME and result.status != "unknown":
-        most = LINES_OF_OWN_COMMAND
+    if call.name == user_command.NAME and result.status != "unknown":
+        most = LINES_OF_USER_COMMAND
         shown = [row for line in lines[-most:] for row in chop(line, "", width, BAR, WRAPPED)]
     else:
         most = LINES_AFTER_SUCCESS if result.status == "ok" else LINES_AFTER_FAILURE

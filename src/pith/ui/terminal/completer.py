@@ -13,7 +13,7 @@ from pathlib import Path
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from pith.agent.coding_agent import CodingAgent
+from pith import CodingAgent
 from pith.host.files import listing
 from pith.host.words import one_line
 from pith.ui.lines import visible
@@ -60,7 +60,7 @@ class Completions(Completer):
             entries = list(os.scandir(self._agent().workspace.resolve(folder + slash))) if slash else []
         except OSError:
             return []
-        return sorted(f"{folder}/{e.name}{'/' * e.is_dir()}" for e in entries if e.name.startswith(start))
+        return sorted(f"{folder}/{e.name}{'/' if e.is_dir() else ''}" for e in entries if e.name.startswith(start))
 
     def _files(self) -> list[str]:
         folder = self._agent().workspace.shell.cwd

@@ -16,7 +16,7 @@ def is_diff(text: str) -> bool:
     return bool(_HUNK.search(text))
 
 
-def tally(diff: str) -> Text:
+def line_counts(diff: str) -> Text:
     """Such as `+3 -1`."""
     signs = [line[:1] for line in diff.partition("\n@@")[2].split("\n")]
     return Text(" ").join(
@@ -42,12 +42,12 @@ def draw(text: str, width: int, *, names: bool = True, most: int | None = None) 
             new, new_left = new + (sign != "-"), new_left - (sign != "-")
         elif hunk := _HUNK.match(line):
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            rows += [Text(f"  {'⋮':>{digits}}", "dim")] * bool(hunks)
+            rows += [Text(f"  {'⋮':>{digits}}", "dim")] if hunks else []
             hunks += 1
         elif _begins_a_file(lines, at - 1):
             name = lines[at - 1][4:] if line == "+++ /dev/null" else line[4:]
             from_git = lines[at - 1].startswith(("--- a/", "--- /dev/null"))
-            rows += [literal(name[2:] if from_git and name[:2] in ("a/", "b/") else name, "bold")] * names
+            rows += [literal(name[2:] if from_git and name[:2] in ("a/", "b/") else name, "bold")] if names else []
             hunks = 0
         elif not _begins_a_file(lines, at) and not _repeats_the_name(lines, at):
             rows += columns(line, width)

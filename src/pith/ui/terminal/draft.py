@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
+from pathlib import Path
 
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.completion import Completer, ThreadedCompleter
+from prompt_toolkit.completion import ThreadedCompleter
 from prompt_toolkit.document import Document
-from prompt_toolkit.history import History
 
+from pith import CodingAgent
 from pith.host.words import count
 from pith.ui.interactive.conversation import Line
+from pith.ui.terminal.completer import Completions
+from pith.ui.terminal.history import InputHistory
 
 LONG_PASTE_LINES, LONG_PASTE_CHARACTERS = 6, 800
 HUGE_ENTRY = 20_000  # characters; drawing more than this after each key is slow
@@ -19,10 +22,11 @@ _LABEL = re.compile(r"\[paste \d+: [\d,]+ \w+\]")
 
 
 class Draft:
-    def __init__(self, history: History, completer: Completer) -> None:
+    def __init__(self, agent: Callable[[], CodingAgent], warn: Callable[[str], None]) -> None:
+        path = agent().workspace.folders.of_project("history", Path.cwd().resolve()).with_suffix(".jsonl")
         self.buffer = Buffer(
-            history=_FoldedHistory(history, self),
-            completer=ThreadedCompleter(completer),
+            history=InputHistory(path, lambda text: agent().filter(self.unfold(text)), self._fold_if_huge, warn),
+            completer=ThreadedCompleter(Completions(agent)),
             complete_while_typing=True,
             tempfile_suffix=".md",
         )
@@ -53,12 +57,11 @@ class Draft:
         self.buffer.reset()
         return Line(typed, text)
 
-    def give_back(self, lines: list[Line]) -> None:
+    def restore(self, lines: list[Line]) -> None:
         """Put what was never delivered before whatever has been typed since."""
         if lines:
-            self.buffer.document = Document(
-                "\n".join(filter(None, [*(line.typed for line in lines), self.buffer.text]))
-            )
+            texts = [*(line.typed for line in lines), self.buffer.text]
+            self.buffer.document = Document("\n".join(filter(None, texts)))
 
     def edit_outside(self) -> None:
         self.buffer.document = Document(self.unfold(self.buffer.text))
@@ -67,17 +70,5 @@ class Draft:
     def unfold(self, typed: str) -> str:
         return _LABEL.sub(lambda label: self._pastes.get(label[0], label[0]), typed)
 
-
-class _FoldedHistory(History):
-    """Keeps every entry whole, but brings a huge one back as a label."""
-
-    def __init__(self, stored: History, draft: Draft) -> None:
-        super().__init__()
-        self._stored, self._draft = stored, draft
-
-    def load_history_strings(self) -> Iterable[str]:
-        entries = self._stored.load_history_strings()
-        return [entry if len(entry) < HUGE_ENTRY else self._draft.fold(entry) for entry in entries]
-
-    def store_string(self, string: str) -> None:
-        self._stored.store_string(self._draft.unfold(string))
+    def _fold_if_huge(self, entry: str) -> str:
+        return entry if len(entry) < HUGE_ENTRY else self.fold(entry)

@@ -13,17 +13,18 @@ from prompt_toolkit.history import History
 from pith.host.files import atomic
 from pith.host.folders import private_folder
 
+Convert = Callable[[str], str]
 VERSION = 1
 KEPT = 1000  # entries; the file is cut back to these when it has twice as many
 _HEADER = json.dumps({"pith_history": VERSION}).encode() + b"\n"
 
 
 class InputHistory(History):
-    """A header line, then one JSON string a line. Trouble with the file never stops a session."""
+    """A header line, then one JSON string a line. An error with the file never stops a session."""
 
-    def __init__(self, path: Path, mask: Callable[[str], str], warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, mask: Convert, fold: Convert, warn: Callable[[str], None]) -> None:
         super().__init__()
-        self._path, self._mask, self._warn = path, mask, warn
+        self._path, self._mask, self._fold, self._warn = path, mask, fold, warn
         self._usable = True
 
     def load_history_strings(self) -> Iterable[str]:
@@ -41,7 +42,7 @@ class InputHistory(History):
                     return []
             if len(entries) > 2 * KEPT:
                 atomic.write(self._path, _HEADER + b"".join(map(_line, entries[-KEPT:])), 0o600)
-        return entries[::-1]
+        return [self._fold(entry) for entry in reversed(entries)]
 
     def store_string(self, string: str) -> None:
         if not self._usable:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from prompt_toolkit.application import get_app
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
@@ -11,10 +9,8 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from pith.ui.interactive.conversation import Line
-from pith.ui.terminal.work import AT_ONCE
-
-if TYPE_CHECKING:
-    from pith.ui.terminal.app import Interface
+from pith.ui.terminal.interface import Interface
+from pith.ui.terminal.tasks import AT_ONCE
 
 HELP = """\
 Enter         Send; while pith works, steer it at its next step
@@ -58,7 +54,7 @@ def _anywhere(keys: KeyBindings, ui: Interface) -> None:
     @keys.add("<sigint>")
     def clear_or_interrupt(event: KeyPressEvent) -> None:
         if not event.current_buffer.text:
-            ui.status.hint = "" if ui.work.busy else "Ctrl-D leaves."
+            ui.status.hint = "" if ui.tasks.busy else "Ctrl-D leaves."
             ui.interrupt()
         elif event.current_buffer is ui.draft.buffer:
             ui.draft.take()  # Up brings it back
@@ -75,7 +71,7 @@ def _anywhere(keys: KeyBindings, ui: Interface) -> None:
 
     @keys.add("s-tab", filter=~has_completions)
     def next_mode(_: KeyPressEvent) -> None:
-        ui.work.aside(ui.next_mode())
+        ui.tasks.in_background(ui.next_mode())
 
     @keys.add("c-o")
     def expand(_: KeyPressEvent) -> None:
@@ -108,7 +104,7 @@ def _in_the_draft(keys: KeyBindings, ui: Interface) -> None:
             buffer.insert_text("" if chosen.text.endswith("/") else " ")
             buffer.complete_state = None
         elif buffer.text.strip():
-            ui.work.submit(draft.take())
+            ui.tasks.submit(draft.take())
 
     @keys.add("escape", "enter", filter=here)
     def new_line(_: KeyPressEvent) -> None:
@@ -124,9 +120,9 @@ def _in_the_draft(keys: KeyBindings, ui: Interface) -> None:
         else:
             buffer.complete_next()
 
-    @keys.add("up", filter=here & Condition(lambda: bool(ui.work.queued) and not buffer.text))
+    @keys.add("up", filter=here & Condition(lambda: bool(ui.tasks.queued) and not buffer.text))
     def edit_what_is_queued(_: KeyPressEvent) -> None:
-        ui.work.take_back()
+        ui.tasks.take_back()
 
     @keys.add("backspace", filter=here & Condition(lambda: buffer.document.text_before_cursor.endswith("]")))
     def backspace(_: KeyPressEvent) -> None:
@@ -146,10 +142,10 @@ def _in_a_question(keys: KeyBindings, ui: Interface) -> None:
         line = Line(words := ui.reply.text.strip(), words)
         if line.command in AT_ONCE:  # such as /mode, which is no reason for a no
             ui.reply.reset()
-            ui.work.submit(line)
-        elif ui.asking:
+            ui.tasks.submit(line)
+        elif ui.dialog:
             ui.reply.text = ui.draft.unfold(ui.reply.text)
-            ui.asking.accept()
+            ui.dialog.accept()
 
     @keys.add("up", filter=here)
     @keys.add("c-p", filter=here)
@@ -157,5 +153,5 @@ def _in_a_question(keys: KeyBindings, ui: Interface) -> None:
     @keys.add("c-n", filter=here)
     @keys.add("tab", filter=here)
     def move(event: KeyPressEvent) -> None:
-        if ui.asking:
-            ui.asking.move(-1 if event.key_sequence[0].key in (Keys.Up, Keys.ControlP) else 1)
+        if ui.dialog:
+            ui.dialog.move(-1 if event.key_sequence[0].key in (Keys.Up, Keys.ControlP) else 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition, has_completions, is_searching
@@ -30,10 +29,8 @@ from rich.text import Text
 
 from pith.host.words import one_line
 from pith.ui.terminal.calls import spinner
+from pith.ui.terminal.interface import Interface
 from pith.ui.terminal.rows import ACCENT, ansi, crop, literal, seconds
-
-if TYPE_CHECKING:
-    from pith.ui.terminal.app import Interface
 
 DRAFT_ROWS, MENU_ROWS, QUEUED_ROWS = 10, 8, 4
 STYLE = Style.from_dict(
@@ -56,10 +53,10 @@ class View:
     def __init__(self, ui: Interface) -> None:
         self._ui = ui
         self._live: list[Text] = []
-        answering = Condition(lambda: bool(ui.asking and ui.asking.listening))
+        answering = Condition(lambda: bool(ui.dialog and ui.dialog.listening))
         search = SearchToolbar(backward_search_prompt="  search history: ", ignore_case=True)
-        draft = self._editor(ui.draft.buffer, self._invitation, search)
-        reply = self._editor(ui.reply, lambda: ui.asking.placeholder if ui.asking else "", None)
+        draft = self._editor(ui.draft.buffer, self._draft_placeholder, search)
+        reply = self._editor(ui.reply, lambda: ui.dialog.placeholder if ui.dialog else "", None)
         footer = FormattedTextControl(lambda: ANSI(ansi(self._footer())))
         parts: list[AnyContainer] = [
             Window(FormattedTextControl(lambda: ANSI(ansi(self._live))), dont_extend_height=True),
@@ -74,55 +71,55 @@ class View:
     def prepare(self) -> list[int]:
         """Before each frame. Live rows must never scroll off the top, where they could not be erased."""
         ui, width = self._ui, self._ui.screen.width
-        buffer = ui.reply if ui.asking and ui.asking.listening else ui.draft.buffer
+        buffer = ui.reply if ui.dialog and ui.dialog.listening else ui.draft.buffer
         typed = min(sum(cell_len(line) // (width - 2) + 1 for line in buffer.document.lines), self._draft_rows())
         below = MENU_ROWS if buffer.complete_state else len(self._footer())
         room = max(ui.screen.get_size().rows - typed - below - 1, 1)
-        self._live = (self._question(width, room) if ui.asking else self._progress(width, room))[-room:]
+        self._live = (self._question(width, room) if ui.dialog else self._progress(width, room))[-room:]
         across = width - 1  # of the draft's text, in one row
         lines = [cell_len(line) for line in buffer.document.text_before_cursor.split("\n")[-typed:]]
         draft = [2 + min(size - at, across) for size in lines for at in range(0, size + 1, across)]
         return [row.cell_len for row in self._live] + draft[-typed:]
 
     def _question(self, width: int, room: int) -> list[Text]:
-        asking = self._ui.asking
-        assert asking
-        asking.drawn()
-        if not asking.detail_printed and len(asking.detail(width)) + len(asking.menu(width)) + 3 > room:
-            self._ui.print_detail(asking)
-        if not asking.cramped and len(asking.menu(width)) + 2 > room:
-            self._ui.transcript.add("question", asking.whole(width))
-            asking.cramped = True
-        detail = [] if asking.detail_printed else asking.detail(width)
-        return [Text(), *detail, *[Text()] * bool(detail), *asking.menu(width, room - 4), Text()]
+        dialog = self._ui.dialog
+        assert dialog
+        dialog.drawn()
+        if not dialog.detail_printed and len(dialog.detail(width)) + len(dialog.menu(width)) + 3 > room:
+            self._ui.print_detail(dialog)
+        if not dialog.compact_menu and len(dialog.menu(width)) + 2 > room:
+            self._ui.transcript.add("question", dialog.whole(width))
+            dialog.compact_menu = True
+        detail = [] if dialog.detail_printed or not dialog.detail(width) else [*dialog.detail(width), Text()]
+        return [Text(), *detail, *dialog.menu(width, room - 4), Text()]
 
     def _progress(self, width: int, room: int) -> list[Text]:
         ui = self._ui
-        rows, span = ui.transcript.live(width), time.monotonic() - ui.work.began
-        if ui.work.busy and (ui.work.interrupted_at or (span > 0.15 and not ui.transcript.shows_activity)):
-            doing = "stopping" if ui.work.interrupted_at else "working"
+        rows, span = ui.transcript.live(width), time.monotonic() - ui.tasks.began
+        if ui.tasks.busy and (ui.tasks.interrupted_at or (span > 0.15 and not ui.transcript.shows_activity)):
+            doing = "stopping" if ui.tasks.interrupted_at else "working"
             rows += [Text(), Text.assemble((spinner(), ACCENT), (f" {doing} · {seconds(span)}", "dim"))]
         if (todo := ui.status.todo(width)) and len(rows) + len(todo) + 2 <= room:
             rows += [Text(), *todo]
-        if queued := ui.work.queued[-QUEUED_ROWS:]:
+        if queued := ui.tasks.queued[-QUEUED_ROWS:]:
             labels = (Text.assemble(("  queued: ", ACCENT), literal(one_line(line.typed, width))) for line in queued)
             rows += [Text(), *(crop(label, width) for label in labels)]
         return [*rows, Text()]
 
     def _footer(self) -> list[Text]:
-        asking, width = self._ui.asking, self._ui.screen.width
+        dialog, width = self._ui.dialog, self._ui.screen.width
         status = self._ui.status.line(width, self._ui.conversation.agent.workspace.directory)
-        if not asking:
+        if not dialog:
             return [status]
-        keys = "↑↓ choose · Enter answers · Esc cancels" if asking.question.options else "Enter answers · Esc cancels"
+        keys = "↑↓ choose · Enter answers · Esc cancels" if dialog.question.options else "Enter answers · Esc cancels"
         waiting = "The question waits until you pause." if self._ui.draft.buffer.text else ""
-        return [crop(Text(f"  {keys if asking.listening else waiting}", "dim"), width), status]
+        return [crop(Text(f"  {keys if dialog.listening else waiting}", "dim"), width), status]
 
-    def _invitation(self) -> str:
-        work = self._ui.work
-        if self._ui.asking or not work.busy or time.monotonic() - work.began < 0.15:
+    def _draft_placeholder(self) -> str:
+        tasks = self._ui.tasks
+        if self._ui.dialog or not tasks.busy or time.monotonic() - tasks.began < 0.15:
             return ""
-        return "Up edits what is queued · Esc interrupts" if work.queued else "Type to steer · Esc interrupts"
+        return "Up edits what is queued · Esc interrupts" if tasks.queued else "Type to steer · Esc interrupts"
 
     def _draft_rows(self) -> int:
         return max(1, min(DRAFT_ROWS, self._ui.screen.get_size().rows // 3))

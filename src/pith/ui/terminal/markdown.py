@@ -40,11 +40,11 @@ class MarkdownStream:
         for piece in ended:
             line, self._unfinished = "".join(self._unfinished) + piece, []
             rows += self._take(literal(line.removesuffix("\r")).plain, width)
-        self._unfinished += [rest] * bool(rest)
+        self._unfinished += [rest] if rest else []
         return rows
 
     def finish(self, width: int) -> list[Text]:
-        return self.feed("\n" * bool(self._unfinished), width) + self._end_table(width)
+        return self.feed("\n" if self._unfinished else "", width) + self._end_table(width)
 
     def preview(self, width: int) -> list[Text]:
         """The rows that may still change."""

@@ -35,7 +35,7 @@ def wrap(text: Text, width: int, first: Text | str = "", rest: Text | str | None
 
 
 def chop(line: str, style: str, width: int, first: Text | str = "", rest: Text | str | None = None) -> list[Text]:
-    """Like `wrap`, but every space is kept: for code, and for what the user consents to."""
+    """Like `wrap`, but every space is kept: for code, and for what the user approves."""
     lead = cell_len(str(first))
     later = " " * lead if rest is None else rest
     room, pieces = max(width - lead, 8), [""]

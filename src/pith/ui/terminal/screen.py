@@ -11,6 +11,7 @@ from typing import TextIO
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.data_structures import Size
+from prompt_toolkit.input.vt100_parser import Vt100Parser
 from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.text import Text
 
@@ -18,6 +19,7 @@ from pith.ui.terminal.rows import ansi
 
 # A terminal that knows these shows nothing of a frame until it has all of it. Others ignore them.
 BEGIN_FRAME, END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
+_PASTE_END = "\x1b[201~"
 
 
 class Screen(Vt100_Output):
@@ -46,9 +48,9 @@ class Screen(Vt100_Output):
         if self._app and self._app.is_running:
             self._app.invalidate()
         else:
-            self.settle()
+            self.write_pending()
 
-    def settle(self) -> None:
+    def write_pending(self) -> None:
         """Write the rows that wait. No prompt may be on the screen."""
         text, self._waiting = "".join(self._waiting), []
         self.write_raw(text)
@@ -69,7 +71,7 @@ class Screen(Vt100_Output):
             if grown and _rewraps():  # a narrower window has made the last frame taller than it was drawn
                 self.cursor_up(grown)
                 self.erase_down()
-            self.settle()
+            self.write_pending()
         self._columns, self._drawn = columns, widths
 
     def _end_frame(self, _: Application[None]) -> None:
@@ -90,7 +92,7 @@ def _rewraps() -> bool:
     return "TMUX" in os.environ or not ("XTERM_VERSION" in os.environ or term.startswith(("st-", "linux", "vt")))
 
 
-class Stray(io.TextIOBase):
+class CapturedOutput(io.TextIOBase):
     """Stands in for stdout and stderr, so that a plug-in's print or a warning does not tear the prompt."""
 
     encoding = "utf-8"
@@ -107,3 +109,21 @@ class Stray(io.TextIOBase):
 
     def fileno(self) -> int:
         return sys.__stderr__.fileno() if sys.__stderr__ else 2
+
+
+class PasteParser(Vt100Parser):
+    """prompt_toolkit copies and searches the whole paste after each kilobyte, so it is handed a paste in one piece."""
+
+    def reset(self, request: bool = False) -> None:
+        super().reset(request)
+        self._pieces: list[str] = []
+
+    def feed(self, data: str) -> None:
+        if self._in_bracketed_paste:
+            # The end mark may be split between reads, even between this piece and the one that began the paste.
+            recent = self._paste_buffer[-len(_PASTE_END) :] if len(self._pieces) < len(_PASTE_END) else ""
+            self._pieces += [data] if data else []
+            if _PASTE_END not in recent + "".join(self._pieces[-len(_PASTE_END) :]):
+                return
+            data, self._pieces = "".join(self._pieces), []
+        super().feed(data)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from rich.text import Text
 
-from pith.core import events
+from pith import events
 from pith.host.words import one_line
 from pith.ui.terminal.rows import ACCENT, crop, literal
 

@@ -9,8 +9,7 @@ from functools import partial
 
 from rich.text import Text
 
-from pith.core import events
-from pith.core.messages import Call, Reply, Result
+from pith import Call, Reply, Result, events
 from pith.host.words import count
 from pith.plugins.subagents.child import SubagentEvent
 from pith.ui.lines import is_routine
@@ -27,7 +26,7 @@ class Transcript:
         self._put, self._width = put, width
         self.last_reply = ""
         self.diff_shown = ""  # already in the scrollback, from the question about it
-        self._running: dict[str, calls.Running] = {}
+        self._running: dict[str, calls.RunningCall] = {}
         self._markdown: MarkdownStream | None = None
         self._streamed = False
         self._thought: list[str] = []
@@ -54,7 +53,7 @@ class Transcript:
             case events.Replied(reply):
                 self._replied(reply)
             case events.CallStarted(call):
-                self._running[call.id] = calls.Running(call)
+                self._running[call.id] = calls.RunningCall(call)
             case events.CallOutput(call_id, text) if call_id in self._running:
                 self._running[call_id].add_output(text)
             case SubagentEvent() if event.call_id in self._running:
@@ -79,15 +78,15 @@ class Transcript:
             kind, rows = "step", [*rows, head, *wrap(words, width, calls.BAR, calls.BAR)[-2:]]
         elif self._running:
             kind, rows = "step", [row for running in self._running.values() for row in running.draw(width)]
-        return [Text()] * bool(rows and self._last_kind not in (kind, "blank")) + rows
+        return [Text(), *rows] if rows and self._last_kind not in (kind, "blank") else rows
 
     def add(self, kind: str, rows: list[Text]) -> None:
-        """A blank row parts things of different kinds, and never two of them."""
+        """A blank row separates things of different kinds, and never two of them."""
         for row in rows:
             blank = not row.plain.strip()
             if blank and kind == "prose" and self._last_kind != "prose":
                 continue
-            self._put([Text()] * (self._last_kind not in (kind, "blank")) + [row])
+            self._put([row] if self._last_kind in (kind, "blank") else [Text(), row])
             self._last_kind = kind
 
     def gap(self) -> None:

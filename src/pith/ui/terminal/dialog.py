@@ -8,9 +8,9 @@ from collections.abc import Callable
 from prompt_toolkit.buffer import Buffer
 from rich.text import Text
 
-from pith.core.events import Answer, Question
+from pith import Answer, Question
 from pith.host.words import path_from_root
-from pith.ui import answers
+from pith.ui import questions
 from pith.ui.terminal import calls, diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, wrap
 
@@ -19,7 +19,7 @@ QUIET_WHEN_IDLE, QUIET_WHEN_TYPING = 0.25, 1.0
 OPTIONS_SHOWN = 8
 
 
-class Asking:
+class Dialog:
     def __init__(
         self, question: Question, reply: Buffer, typing: Callable[[], bool], ready: Callable[[], None]
     ) -> None:
@@ -27,9 +27,9 @@ class Asking:
         self.answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self.listening = False
         self.detail_printed = False  # in the scrollback, rather than with the options
-        self.cramped = False  # the options are in the scrollback too, and get one row each here
+        self.compact_menu = False  # the options are in the scrollback too, and get one row each here
         self.searchable = not question.call and (
-            isinstance(question, answers.Pick) or len(question.options) > OPTIONS_SHOWN
+            isinstance(question, questions.Pick) or len(question.options) > OPTIONS_SHOWN
         )
         self._reply, self._typing, self._ready = reply, typing, ready
         self._marked: int | None = 0
@@ -58,16 +58,16 @@ class Asking:
     def accept(self) -> None:
         words = self._reply.text.strip()
         if option := self._chosen():
-            self.settle(Answer(option))
+            self.resolve(Answer(option))
         elif words:
-            self.settle(Answer(text=words))
+            self.resolve(Answer(text=words))
 
-    def settle(self, answer: Answer | None) -> None:
+    def resolve(self, answer: Answer | None) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)
 
     def detail(self, width: int) -> list[Text]:
-        """All of it: nothing that the user consents to is cropped."""
+        """All of it: nothing that the user approves is cropped."""
         if self._detail[0] != width:
             text, call = self.question.detail.rstrip("\n"), self.question.call
             rows = [calls.title(Text("?", "bold yellow"), call, [], width)] if call else []
@@ -88,18 +88,18 @@ class Asking:
         return rows
 
     def menu(self, width: int, most: int = OPTIONS_SHOWN) -> list[Text]:
-        above = " (see above)" * bool(self.detail_printed and self.question.call)
+        above = " (see above)" if self.detail_printed and self.question.call else ""
         rows = wrap(Text.assemble(literal(self.question.text, "bold"), (above, "dim")), width)
-        rows = rows[-1:] if self.cramped else rows
-        shown = max(1, min(most, OPTIONS_SHOWN)) if self.cramped else OPTIONS_SHOWN
+        rows = rows[-1:] if self.compact_menu else rows
+        shown = max(1, min(most, OPTIONS_SHOWN)) if self.compact_menu else OPTIONS_SHOWN
         options, chosen = self._options(), self._chosen() if self.listening else None
         at = options.index(chosen) if chosen else 0
         first = max(0, min(at - shown // 2, len(options) - shown))
         for number, option in list(enumerate(options, 1))[first : first + shown]:
             style = f"bold {ACCENT}" if option == chosen else "" if self.listening else "dim"
-            lead = Text(("❯ " if option == chosen else "  ") + f"{number}. " * (not self.searchable), style)
+            lead = Text(("❯ " if option == chosen else "  ") + ("" if self.searchable else f"{number}. "), style)
             label = literal(option.replace("\n", " "), style)
-            one_row = self.searchable or self.cramped
+            one_row = self.searchable or self.compact_menu
             rows += [crop(Text.assemble(lead, label), width)] if one_row else wrap(label, width, lead)
         if len(options) > shown:
             rows.append(Text(f"  {at + 1} of {len(options)}", "dim"))
@@ -114,13 +114,13 @@ class Asking:
         return "Choose, or type your own answer" if self.question.options else "Your answer"
 
     def _options(self) -> list[str]:
-        return answers.matching(self.question.options, self._reply.text if self.searchable else "")
+        return questions.matching(self.question.options, self._reply.text if self.searchable else "")
 
     def _chosen(self) -> str | None:
         """What Enter would choose."""
         options = self._options()
         if self._reply.text.strip() and not self.searchable:
-            return answers.named_option(self.question, self._reply.text)
+            return questions.named_option(self.question, self._reply.text)
         return options[min(self._marked, len(options) - 1)] if options and self._marked is not None else None
 
     def _wait_for_quiet(self) -> None:

@@ -1,4 +1,4 @@
-"""What pith is doing for the user, and what they have typed meanwhile."""
+"""The running task, and the queue of what the user has typed meanwhile."""
 
 from __future__ import annotations
 
@@ -7,29 +7,28 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from pith.core import events
-from pith.core.messages import UserMessage
+from pith import UserMessage, events
 from pith.ui import mentions
 from pith.ui.interactive.conversation import Conversation, Line
 
 # These only look, or change a setting, so they need not wait for the turn's end.
 AT_ONCE = {"/help", "/mode", "/cost", "/context", "/quit"}
-PATIENCE = 2  # seconds that an interrupted task has to tidy up, before another interrupt cuts that short too
+CLEANUP_SECONDS = 2  # for an interrupted task, before another interrupt cancels its clean-up too
 
 
-class Work:
+class TaskQueue:
     def __init__(
-        self, conversation: Conversation, give_back: Callable[[list[Line]], None], changed: Callable[[], None]
+        self, conversation: Conversation, restore: Callable[[list[Line]], None], changed: Callable[[], None]
     ) -> None:
         self.began = 0.0
         self.interrupted_at: float | None = None
-        self._conversation, self._give_back, self._changed = conversation, give_back, changed
+        self._conversation, self._restore, self._changed = conversation, restore, changed
         self._task: asyncio.Task[None] | None = None
         self._starting = False
         self._unrecorded: list[Line] = []  # a message whose turn has not begun
         self._steering: list[tuple[Line, UserMessage]] = []
-        self._waiting = list(conversation.opening)
-        self._asides: set[asyncio.Task[None]] = set()
+        self._waiting = list(conversation.initial_lines)
+        self._background: set[asyncio.Task[None]] = set()
         self._turn_failed = False
 
     @property
@@ -53,16 +52,16 @@ class Work:
         asks = line.typed == "/mode"  # and only one question can be open
         if self.busy and line.command in AT_ONCE and not asks and not self._starting:
             self._conversation.front.echo(line.typed)
-            self.aside(self._conversation.submit(line))
+            self.in_background(self._conversation.submit(line))
         elif self._conversation.agent.busy and line.is_message:
-            self.aside(self._steer(line))
+            self.in_background(self._steer(line))
         else:
             self._waiting.append(line)
             self._next()
 
-    def aside(self, job: Coroutine[Any, Any, None]) -> None:
-        self._asides.add(task := asyncio.create_task(job))
-        task.add_done_callback(self._asides.discard)
+    def in_background(self, job: Coroutine[Any, Any, None]) -> None:
+        self._background.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._background.discard)
         task.add_done_callback(self._report)
 
     def handle(self, event: events.Event) -> None:
@@ -79,19 +78,19 @@ class Work:
 
     def interrupt(self) -> None:
         """A session that is starting is left to finish: half started, it would have no system prompt."""
-        impatient = self.interrupted_at is None or time.monotonic() - self.interrupted_at > PATIENCE
-        if self._task and not self._starting and impatient:
+        may_cancel = self.interrupted_at is None or time.monotonic() - self.interrupted_at > CLEANUP_SECONDS
+        if self._task and not self._starting and may_cancel:
             self.interrupted_at = time.monotonic()
             self._task.cancel()
 
     def take_back(self) -> None:
         """Return all that is queued to the draft."""
-        self._give_back(self._withdraw_steering() + self._waiting)
+        self._restore(self._withdraw_steering() + self._waiting)
         self._waiting = []
 
     async def stop(self) -> None:
-        tasks = [*self._asides, *filter(None, [self._task])]
-        self._conversation.over = True
+        tasks = [*self._background, *filter(None, [self._task])]
+        self._conversation.finished = True
         for task in tasks:
             if not task.cancelling():
                 task.cancel()
@@ -112,7 +111,7 @@ class Work:
         return [line for line, _ in steering]
 
     def _next(self) -> None:
-        if self._waiting and not self._task and not self._conversation.over:
+        if self._waiting and not self._task and not self._conversation.finished:
             line = self._waiting.pop(0)
             self._unrecorded = [line] if line.is_message else []
             self._conversation.front.echo(line.typed)
@@ -130,7 +129,7 @@ class Work:
             # What was queued assumed that this would go well.
             self._waiting[:0] = self._unrecorded
             self.take_back()
-        if task.cancelled() and not self._turn_failed and not self._conversation.over:
+        if task.cancelled() and not self._turn_failed and not self._conversation.finished:
             self._conversation.front.show(events.Notice("interface", "Cancelled."))
         self._report(task)
         self._next()

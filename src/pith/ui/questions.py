@@ -7,7 +7,7 @@ import sys
 import termios
 import textwrap
 
-from pith.core.events import Answer, Question
+from pith import Answer, Question
 from pith.ui.lines import visible
 
 

@@ -1,4 +1,4 @@
-"""One conversation in the editor: its agent, its running turn, and its news, sent in order."""
+"""One conversation in the editor: its agent, its running turn, and its updates, sent in order."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from typing import Any, Literal
 
 from acp import Client, RequestError, schema
 
-from pith.agent.coding_agent import CodingAgent, CommandError
-from pith.core.events import Answer, Event, Notice, Outcome, Question
-from pith.core.journal import JournalError
-from pith.core.messages import Reply, UserMessage, new_id
+from pith import CodingAgent, CommandError, JournalError, Reply, UserMessage
+from pith.core.messages import new_id
+from pith.events import Answer, Event, Notice, Outcome, Question
 from pith.host.words import fenced
 from pith.ui.acp import content
 from pith.ui.acp.updates import Updates
@@ -22,7 +21,7 @@ FAILED = -32603
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
 
 
-class Thread:
+class EditorSession:
     def __init__(self, editor: Client) -> None:
         self.agent: CodingAgent
         self.id = ""
@@ -42,10 +41,10 @@ class Thread:
             raise
         self._post(self._updates.commands)
 
-    def speak(self, after: float = 0) -> None:
+    def start_sending(self, after: float = 0) -> None:
         self._sender = asyncio.create_task(self._send(after))
 
-    def hear(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, Notice):
             print(visible(progress(event) or ""), file=sys.stderr)
         self._post(event)
@@ -53,10 +52,10 @@ class Thread:
     async def replay(self) -> None:
         for update in self._updates.history():
             await self._editor.session_update(session_id=self.id, update=update)
-        self.speak()
+        self.start_sending()
         await self._flush()
 
-    async def work(self, message: UserMessage) -> StopReason:
+    async def run_turn(self, message: UserMessage) -> StopReason:
         if self._turn and self._turn.cancelling():  # editors cancel and send the next message in one breath
             await asyncio.wait([self._turn])
         if self._turn and not self._turn.done():
@@ -81,7 +80,9 @@ class Thread:
             return None
         context, call_id = self.agent.context, question.call.id if question.call else ""
         is_ours = call_id in context.open_calls and call_id not in context.started
-        subject = self._updates.asking(question, call_id if is_ours else new_id())  # a sub-agent's ids may clash
+        subject = self._updates.permission_subject(
+            question, call_id if is_ours else new_id()
+        )  # a sub-agent's ids may clash
         self._post(lambda: self._updates.show(subject))
         await self._flush()
         answer = None
@@ -93,9 +94,9 @@ class Thread:
         except (RequestError, ConnectionError):
             pass
         finally:
-            if not is_ours:  # such as a sub-agent's, of which the editor would hear no more
-                agreed = bool(answer and answer.option and not content.is_a_no(answer.option))
-                self._post(lambda: self._updates.close(subject.tool_call_id, agreed))
+            if not is_ours:  # such as a sub-agent's, of which the editor gets no further update
+                approved = bool(answer and answer.option and not content.is_refusal(answer.option))
+                self._post(lambda: self._updates.close(subject.tool_call_id, approved))
         return answer
 
     async def close(self) -> None:
@@ -113,7 +114,7 @@ class Thread:
             except (CommandError, JournalError) as error:
                 task = str(error)
         if not isinstance(task, UserMessage):
-            self._post(lambda: self._updates.remark(fenced(task) if "\n" in task else task) if task else [])
+            self._post(lambda: self._updates.own_message(fenced(task) if "\n" in task else task) if task else [])
             return None
         return await self.agent.run_async(
             task if task is message else UserMessage(task.text, task.images + message.images)

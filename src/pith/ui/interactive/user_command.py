@@ -1,4 +1,4 @@
-"""A shell command of the user's own. It needs no consent, runs outside the sandbox, and is shown like a call."""
+"""`!command`: a shell command that the user typed. It needs no approval, and runs outside the sandbox."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import asyncio
 import math
 import re
 
-from pith.agent.coding_agent import CodingAgent
-from pith.core.events import CallFinished, CallOutput, CallStarted, Notice
-from pith.core.messages import Call, Result, new_id
+from pith import Call, CodingAgent, Result
+from pith.core.messages import new_id
+from pith.events import CallFinished, CallOutput, CallStarted, Notice
 from pith.host.shell.spill import Capture
 
 NAME = "!"
 
 
-async def run_own(agent: CodingAgent, command: str, shown_as: str = "") -> Result:
-    """Run it, and tell the model with its next request."""
+async def run_user_command(agent: CodingAgent, command: str, shown_as: str = "") -> Result:
+    """Run it, show it like a call, and tell the model with its next request."""
     call = Call(new_id(), NAME, {"command": shown_as or command})
     capture = Capture(
         agent.filter,
@@ -30,7 +30,7 @@ async def run_own(agent: CodingAgent, command: str, shown_as: str = "") -> Resul
         agent.emit(CallFinished(call, Result(call.id, NAME, f"{capture.finish()}\n[interrupted]", "unknown")))
         raise
     text = f"{capture.finish() or '(no output)'}\n[exit code {code}]"
-    result = Result(call.id, NAME, text, "ok" if code == 0 else "error")
+    result = Result(call.id, NAME, text, "ok" if code == 0 else "error", details={"exit_code": code})
     agent.emit(CallFinished(call, result))
     if re.search(r"(?:^|[;&|\n])\s*(?:cd|pushd)(?:\s|$)", command):
         place = f"{directory}/" if (directory := agent.workspace.directory) else "the workspace's root"
