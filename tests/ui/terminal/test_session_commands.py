@@ -45,7 +45,8 @@ def test_new_resume_and_fork(pith, server, state):
 def test_a_plug_ins_command_beats_piths_and_a_markdown_file_beats_only_export_and_commit(cli, state, server):
     plugin = "def setup(agent):\n    agent.command('/new')(lambda _: 'from the plug-in')"
     state.put({"plugins/mine.py": plugin, "commands/commit.md": "My commit.", "commands/fork.md": "My fork."})
-    shown = cli("--model", "scripted", "--base-url", server.url, input="/new\n/fork\n/commit\n").stdout
+    process = cli.spawn("--model", "scripted", "--base-url", server.url, stdin=subprocess.PIPE)
+    shown = cli.finish(process, "/new\n/fork\n/commit\n").stdout
     assert "from the plug-in" in shown
     assert "There is nothing to fork yet." in shown
     assert tasks(server) == ["My commit."]

@@ -6,12 +6,15 @@ import asyncio
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
-from pith import CodingAgent, Result, ToolError
-from pith.plugins.search import history, terms
+from pith import CodingAgent, Record, Result, ToolError, events
+from pith.host.replay import replay
+from pith.host.words import headline
+from pith.plugins.search import passages, terms
 from pith.plugins.search.index import Hit, Index
 
 MOST_HITS = 20
@@ -33,7 +36,7 @@ async def find(agent: CodingAgent, query: str, start: Path, limit: int) -> str:
     cancelled = threading.Event()
     branch = agent.journal.branch() if start == workspace.root else []
     try:
-        said = await asyncio.to_thread(history.search, branch, query, MOST_FROM_HISTORY)
+        said = await asyncio.to_thread(_search_history, branch, query, MOST_FROM_HISTORY)
         found = await asyncio.to_thread(index.search, query, start, cancelled)
     except (sqlite3.Error, OSError) as error:
         raise ToolError(f"The index {index.path} cannot be used ({error}). Use grep instead.") from None
@@ -65,6 +68,34 @@ async def find(agent: CodingAgent, query: str, start: Path, limit: int) -> str:
     if found.waiting:
         blocks.append(f"[{found.waiting:,} files are not indexed yet. Search again to go on, or give a path.]")
     return "\n\n".join(blocks)
+
+
+def _search_history(branch: list[Record], question: str, most: int) -> list[tuple[str, str]]:
+    """What was said before the last compaction: titles and texts, the best first. This blocks."""
+    end = max((at for at, record in enumerate(branch) if record.kind == "rewrite"), default=0)
+    with closing(sqlite3.connect("")) as db:  # a nameless file, gone when it is closed
+        columns = "title UNINDEXED, text UNINDEXED, body"
+        db.execute(f'CREATE VIRTUAL TABLE words USING fts5 ({columns}, tokenize = "{terms.TOKENIZER}")')
+        for title, text in _messages(branch[:end]):
+            rows = text.split("\n")
+            for piece in passages.pieces(rows, 1, len(rows), title):
+                body = terms.indexed(f"{title}\n{piece.text}")
+                db.execute("INSERT INTO words VALUES (?, ?, ?)", (title, piece.text, body))
+        best = "SELECT title, text FROM words WHERE words MATCH ? ORDER BY bm25(words), rowid DESC LIMIT ?"
+        return db.execute(best, (terms.expression(question), most)).fetchall()
+
+
+def _messages(records: list[Record]) -> Iterator[tuple[str, str]]:
+    for event in replay(records):
+        match event:
+            case events.TurnStarted(message) | events.Noted(message):
+                yield "the user said" if message.by_user else "a note from pith", message.text
+            case events.Replied(reply):
+                calls = (call for call in reply.calls if call.name not in ("search", "more"))
+                arguments = (value for call in calls for value in call.arguments.values() if isinstance(value, str))
+                yield "you said", "\n".join([reply.text, *(value for value in arguments if len(value) > 100)])
+            case events.CallFinished(call, result) if result.name != "search":
+                yield f"result {call.id} of {headline(call)}", result.text
 
 
 def _varied(hits: Sequence[Hit], most: int) -> list[Hit]:

@@ -6,7 +6,7 @@ import argparse
 import shlex
 from typing import get_args, get_type_hints
 
-from pith.agent.settings import Settings
+from pith.agent import config
 from pith.ui import cli
 
 USAGE = """\
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
 
 def _flags() -> dict[argparse.Action, str]:
     """Each flag, and its known values with spaces between."""
-    hints = get_type_hints(Settings)
+    hints = get_type_hints(config.shape())
     values = {key: _literals(hint) for key, hint in hints.items()} | {"set": [f"{key}=" for key in hints]}
     flags = [flag for flag in cli.parser()._actions if flag.option_strings]
     return {flag: " ".join(flag.choices or values.get(flag.dest, ())) for flag in flags}

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from pith import CodingAgent, CommandError, Question, UserMessage
 from pith.host import git
 from pith.host.words import count
-from pith.plugins.undo.checkpoints import history
 from pith.ui.interactive.user_command import run_user_command
 
 TASK = """\
@@ -54,6 +53,8 @@ async def commit(agent: CodingAgent, message: str) -> str:
 
 def _uncommitted(agent: CodingAgent, top: Path) -> dict[str, str]:
     """By path from the repository's top, git's two letters for its state. Ignored files are not among them."""
+    from pith.plugins.undo.checkpoints import history
+
     workspace = agent.workspace
     ours = {workspace.root / name for name in history.changed_files(agent)}
     entries = os.fsdecode(git.run(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"))
