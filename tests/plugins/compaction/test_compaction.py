@@ -38,7 +38,7 @@ def resets(requests):
     return sum(new.messages[: len(old.messages)] != old.messages for old, new in itertools.pairwise(requests))
 
 
-def test_stubs_come_first_and_say_how_to_get_the_output_back(narrow):
+def test_old_output_goes_first_and_its_placeholder_says_how_to_get_the_output_back(narrow):
     made = narrow()
     made.run(*loud(9), task=TASK)
     assert set(tiers(made)) == {"stubs"}
@@ -79,7 +79,7 @@ def test_history_is_rewritten_seldom_and_by_a_lot(narrow):
     ["", call("write", path="stray", content="x"), ModelError("Down."), Reply("no", stop="refusal")],
     ids=["empty", "call", "error", "refusal"],
 )
-def test_a_digest_stands_in_for_a_useless_summary(narrow, work, summary):
+def test_a_digest_replaces_a_useless_summary(narrow, work, summary):
     made = narrow()
     made.model.summary = summary
     assert made.run(*wordy(50), task=TASK).answer == "done"
@@ -102,7 +102,7 @@ def test_a_summary_that_keeps_failing_is_soon_given_up(narrow, slash):
     made = narrow()
     made.run(*wordy(8))
     made.model.summary = ModelError("Overloaded.", "transient", wait=0.01)
-    assert "(digest)" in slash(made, "/compact")
+    assert "(old messages dropped)" in slash(made, "/compact")
     assert len(made.model.asides) == 3
 
 

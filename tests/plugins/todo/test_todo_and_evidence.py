@@ -107,6 +107,18 @@ def test_evidence_belongs_to_its_session(trial, work):
     )
 
 
+def test_evidence_follows_a_rewind(trial, work):
+    work.put({"guide.md": GUIDE})
+    made = trial()
+    made.run()
+    before = made.agent.journal.head
+    made.run(call("evidence", source="guide.md", snippet="Retries: 3"))
+    assert "[E1]" in made.results[-1].text
+    made.agent.branch(before)
+    made.run(call("evidence", source="all"))
+    assert made.results[-1].text.startswith("No evidence is saved yet.")
+
+
 def test_an_answer_in_json_stays_json(trial, work):
     work.put({"guide.md": GUIDE})
     outcome = trial().run(call("evidence", source="guide.md", snippet="Retries: 3"), '{"retries": "3 [E1]"}')

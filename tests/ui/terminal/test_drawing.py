@@ -81,7 +81,7 @@ def test_a_diff_is_numbered_and_lines_that_look_like_headers_are_kept():
     rows = diffs.draw(diff, 40)
     assert plain(rows)[:4] == ["f.sql", "   1   1", "   2 - -- a", "   2 + ++ b"]
     assert plain(rows)[-3:] == ["  19 - 19", "  19 + x", "  20   20"]
-    assert (style_of(rows[2], "a"), style_of(rows[3], "b"), diffs.tally(diff).plain) == ("red", "green", "+2 -2")
+    assert (style_of(rows[2], "a"), style_of(rows[3], "b"), diffs.line_counts(diff).plain) == ("red", "green", "+2 -2")
 
 
 def test_the_status_line_shows_everything_and_keeps_the_mode_when_narrow(monkeypatch):

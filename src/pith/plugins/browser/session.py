@@ -149,7 +149,9 @@ class BrowserSession:
         if action == "console":
             messages = "\n".join(agent.filter(message)[:600] for message in chromium.console)
             chromium.console.clear()
-            return Output(mark_untrusted(page.url, messages or "(no new errors or warnings)"))
+            return Output(
+                mark_untrusted(page.url, messages or "(no new errors or warnings)"), details={"urls": [page.url]}
+            )
         if action == "extract":
             html = (await page.content()).encode(errors="replace")
             pages = paged(agent.filter(await extract("html", html, page.url)), self._page_size())
@@ -169,7 +171,8 @@ class BrowserSession:
         events = [" ".join(agent.filter(remark).split())[:200] for remark in chromium.remarks]
         chromium.remarks.clear()
         body = "\n".join(filter(None, (title and f"Title: {title}", *events, pages[number - 1].strip("\n"))))
-        return Output("\n".join([mark_untrusted(page.url, body), *self._footnotes(action, number, len(pages))]))
+        text = "\n".join([mark_untrusted(page.url, body), *self._footnotes(action, number, len(pages))])
+        return Output(text, details={"urls": [page.url]})
 
     def _footnotes(self, action: str, number: int, count: int) -> list[str]:
         notes = []

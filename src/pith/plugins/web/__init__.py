@@ -57,7 +57,8 @@ def setup(agent: CodingAgent) -> None:
             raise ToolError(f"There is no page {page}: the last is {count}.")
         place = f"page {page} of {count}" + (f"; for more, call again with page={page + 1}" if page < count else "")
         text = mark_untrusted(document.url, document.pages[page - 1].strip("\n"), *document.remarks)
-        return Output(f"{text}\n[{place}]" if count > 1 else text, failed=document.failed)
+        details = {"urls": [document.url, str(parse_url(url))]}  # after redirects, and as asked for
+        return Output(f"{text}\n[{place}]" if count > 1 else text, failed=document.failed, details=details)
 
     def engine() -> Engine:
         from pith.plugins.web import engines  # httpx2 is slow to import
