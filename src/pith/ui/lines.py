@@ -13,7 +13,10 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2060\u206
 
 
 def visible(text: str) -> str:
-    """Text from a model, a file or a command must never act on the terminal."""
+    """Text from a model, a file or a command must never act on the terminal.
+
+    Unlike the stricter `visible` for approvals, this keeps the joiners that emoji and Persian need.
+    """
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

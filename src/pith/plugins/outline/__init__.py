@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import re
 import threading
+import time
+from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Plugin, Result, ToolError
-from pith.host.code import definitions
+from pith.host import tokens
+from pith.host.code import definitions, languages
+from pith.host.code.definitions import Definition
+from pith.host.files import listing
 from pith.host.files.text import LARGEST_FILE, NotText, read_text
-from pith.host.tokens import CHARACTERS_PER_TOKEN
-from pith.plugins.outline import maps
 
 LEAST_BUDGET = 100
+MOST_FILES = 5000
+LONGEST_READING = 15  # seconds
+_NAME = re.compile(r"[^\W\d][\w$]*")
+_MINOR = re.compile(r"(^|/)(tests?|spec|examples?|vendor|third_party|benchmarks?)/|(^|/)test_|[._](test|spec|min)\.")
 PLUGIN = Plugin(
     "outline",
     "The `outline` tool, and an outline at the start of a file too long to show.",
@@ -26,10 +35,6 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     workspace = agent.workspace
 
-    def of_file(path: Path, budget: int) -> str:
-        found = definitions.find(str(path), agent.filter(read_text(path, LARGEST_FILE)))
-        return maps.of_file(found, budget) if found else ""
-
     @agent.tool(effects=lambda path, budget: Effects(read_only=True, reads=(workspace.resolve(path),)))
     async def outline(path: str = ".", budget: int = 1500) -> str:
         """List a file's definitions or headings with their lines, or map a folder, its most used definitions first.
@@ -39,13 +44,14 @@ def setup(agent: CodingAgent) -> None:
         """
         target, stop = workspace.resolve(path), threading.Event()
         name = workspace.show(target)
-        budget = min(max(budget, LEAST_BUDGET), agent.output_limit // CHARACTERS_PER_TOKEN)
+        budget = min(max(budget, LEAST_BUDGET), agent.output_limit // tokens.CHARACTERS_PER_TOKEN)
         try:
             if target.is_dir():
-                return await asyncio.to_thread(maps.of_folder, workspace, target, agent.filter, budget, stop)
+                return await asyncio.to_thread(_of_folder, agent, target, budget, stop)
             if workspace.hidden(target):
                 raise NotText("is not to be read")
-            return await asyncio.to_thread(of_file, target, budget) or f"No definitions were found in {name}. Read it."
+            found = await asyncio.to_thread(_of_file, agent, target, budget)
+            return found or f"No definitions were found in {name}. Read it."
         except OSError as error:
             raise ToolError(f"Cannot outline {name}: {error.strerror}.") from None
         except NotText as error:
@@ -63,8 +69,8 @@ def setup(agent: CodingAgent) -> None:
         lines = result.text.split("\n")
         rows, appended = lines[:last], lines[last + 1 :]  # between them is read's footer
         try:
-            budget = min(agent.output_limit // 3 // CHARACTERS_PER_TOKEN, 1500)
-            found = await asyncio.to_thread(of_file, workspace.resolve(call.arguments["path"]), budget)
+            budget = min(agent.output_limit // 3 // tokens.CHARACTERS_PER_TOKEN, 1500)
+            found = await asyncio.to_thread(_of_file, agent, workspace.resolve(call.arguments["path"]), budget)
         except (OSError, NotText):
             return None
         if not found:
@@ -76,3 +82,100 @@ def setup(agent: CodingAgent) -> None:
         footer = f"[Lines 1-{len(rows)} of {total}. To go on, read with offset={len(rows) + 1}.]"
         details = result.details | {"lines_shown": [1, len(rows)]}
         return replace(result, text="\n".join([head, *rows, footer, *appended]), details=details)
+
+
+def _of_file(agent: CodingAgent, path: Path, room: int) -> str:
+    """Inner levels are left out first. If the top one is still too long, it is thinned evenly."""
+    if not (found := definitions.find(str(path), agent.filter(read_text(path, LARGEST_FILE)))):
+        return ""
+    for depth in range(max(definition.depth for definition in found), -1, -1):
+        rows = [_row(definition) for definition in found if definition.depth <= depth]
+        if len(rows) == len(found) and tokens.of_text("\n".join(rows)) <= room:
+            return "\n".join(rows)
+        outer = sum(definition.depth < depth for definition in found)
+        if tokens.of_text("\n".join(rows)) <= room - 20 or outer <= 3:  # one class, or one title, says too little
+            break
+    chosen = [definition for definition in found if definition.depth <= depth]
+    rows = [_row(definition) for definition in chosen]
+    if tokens.of_text("\n".join(rows)) > room - 20:
+        rows = [_row(definition._replace(signature=definition.name)) for definition in chosen]
+    every = 1
+    while every < len(rows) and tokens.of_text("\n".join(rows[::every])) > room - 20:
+        every += max(1, every // 4)
+    left_out = len(found) - len(rows[::every])
+    return "\n".join(rows[::every]) + (f"\n[{left_out} more are left out.]" if left_out else "")
+
+
+def _of_folder(agent: CodingAgent, folder: Path, room: int, stop: threading.Event) -> str:
+    """What other files use most comes first. This blocks."""
+    workspace = agent.workspace
+    names = (name for name in listing.files(folder) if languages.language_of(name) or definitions.is_prose(name))
+    prefix, deadline = len(str(folder)), time.monotonic() + LONGEST_READING
+    ordered = sorted(names, key=lambda name: (bool(_MINOR.search(name[prefix:])), name.count("/")))
+    defined: dict[str, list[Definition]] = {}
+    mentions: Counter[str] = Counter()  # in how many files each name stands
+    unread = max(0, len(ordered) - MOST_FILES)
+    for at, name in enumerate(ordered[:MOST_FILES]):
+        if stop.is_set() or time.monotonic() > deadline:
+            unread = len(ordered) - at
+            break
+        if (path := Path(name)).is_symlink() or workspace.hidden(path):
+            continue
+        try:
+            text = agent.filter(read_text(path))
+        except (OSError, NotText):
+            continue
+        defined[name] = definitions.find(name, text)
+        if not definitions.is_prose(name):
+            mentions.update(set(_NAME.findall(text)))
+    if not defined:
+        return "There is no code or prose here that pith can outline. Use glob."
+
+    chosen: dict[str, set[Definition]] = {}
+    room -= 40
+    for _, name, ancestry in sorted(_scored(defined, mentions, prefix), key=lambda item: -item[0]):
+        new = [definition for definition in ancestry if definition not in chosen.get(name, ())]
+        cost = sum(tokens.of_text(_row(definition)) + 1 for definition in new)
+        cost += 0 if name in chosen else tokens.of_text(workspace.show(Path(name))) + 1
+        if cost <= room:
+            room -= cost
+            chosen.setdefault(name, set()).update(new)
+        elif room < 20:
+            break
+    rows = []
+    for name, kept in chosen.items():
+        rows += [workspace.show(Path(name)), *(f" {_row(found)}" for found in defined[name] if found in kept)]
+    left_out = sum(map(len, defined.values())) - sum(map(len, chosen.values()))
+    if left_out or len(defined) > len(chosen) or unread:
+        more = f"{left_out} more definitions, and {len(defined) + unread - len(chosen)} more files"
+        rows.append(f"[{more}. Outline a subfolder or a file.]")
+    return "\n".join(rows)
+
+
+def _scored(
+    defined: dict[str, list[Definition]], mentions: Counter[str], prefix: int
+) -> list[tuple[float, str, list[Definition]]]:
+    """Each definition with its score, its file and those that it stands in."""
+    definers = Counter(name for found in defined.values() for name in {definition.name for definition in found})
+    scored: list[tuple[float, str, list[Definition]]] = [(0.0, name, []) for name in defined if not defined[name]]
+    for name, found in defined.items():
+        ancestry: list[Definition] = []
+        own = []
+        for definition in found:
+            ancestry = [*ancestry[: definition.depth], definition]
+            users = max(0, mentions[definition.name] - definers[definition.name])
+            score = 0.5 + math.sqrt(users / definers[definition.name])
+            if definitions.is_prose(name):
+                score = 0.5
+            elif definition.name.isalpha() and definition.name.islower():
+                score = 0.5 + (score - 0.5) / 4  # `get` and `name` are mentioned everywhere, and mean other things
+            score *= 0.5**definition.depth * (0.3 if definition.name.startswith("_") else 1)
+            own.append((score * (0.2 if _MINOR.search(name[prefix:]) else 1), ancestry))
+        # Each further definition of a file counts for less, so that the map is wide before it is deep.
+        own.sort(key=lambda item: -item[0])
+        scored += [(score / math.sqrt(rank), name, ancestry) for rank, (score, ancestry) in enumerate(own, 1)]
+    return scored
+
+
+def _row(definition: Definition) -> str:
+    return f"{'  ' * definition.depth}{definition.first}-{definition.last} {definition.signature}"

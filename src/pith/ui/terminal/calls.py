@@ -9,9 +9,9 @@ from rich.text import Text
 
 from pith import Call, Result, events
 from pith.host.shell.escapes import plain
-from pith.host.words import count, headline, one_line, subject
+from pith.host.words import count, one_line, subject
 from pith.ui.interactive import user_command
-from pith.ui.lines import is_routine
+from pith.ui.lines import progress
 from pith.ui.terminal import diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, seconds, wrap
 
@@ -45,14 +45,10 @@ class RunningCall:
         self._output = (self._output + text)[-8000:]
 
     def add_inner(self, name: str, event: events.Event) -> None:
-        match event:
-            case events.CallStarted(call):
-                self.inner_calls += 1
-                self._inner.append(f"{name}: {headline(call)}")
-            case events.CallFinished(call, result) if result.status != "ok":
-                self._inner.append(f"{name}: {headline(call, 40)}: {OUTCOMES[result.status]}")
-            case events.Notice(_, text) if not is_routine(event):
-                self._inner.append(f"{name}: {one_line(text, 200)}")
+        if isinstance(event, events.CallStarted):
+            self.inner_calls += 1
+        if line := progress(event):
+            self._inner.append(f"{name}: {one_line(line.removeprefix('> ').removeprefix('pith: '), 200)}")
 
     def draw(self, width: int) -> list[Text]:
         timer = Text(seconds(time.monotonic() - self.began), "dim")
