@@ -8,9 +8,8 @@ import time
 from pathlib import Path
 
 from pith.host.folders import Folders
-from pith.host.shell.reaper import remove_folder
 from pith.host.workspace import Workspace
-from pith.plugins.permissions.commands.steps import survey
+from pith.plugins.permissions.read_only import analyze
 from pith.plugins.sandbox.backends import BACK_ENDS, Sandbox, available
 
 ROUNDS = 100
@@ -30,7 +29,7 @@ def judge_ms(workspace: Workspace, command: str) -> float:
     times = []
     for number in range(ROUNDS):
         began = time.perf_counter()
-        assert survey(workspace, f"{command} # {number}").read_only  # a new text each time, or the parse is cached
+        assert analyze(workspace, f"{command} # {number}").read_only  # a new text each time, or the parse is cached
         times.append(time.perf_counter() - began)
     return statistics.median(times) * 1000
 
@@ -41,11 +40,10 @@ async def main(scratch: Path) -> None:
     for back_end in ("none", *(name for name in BACK_ENDS if available(name) == name)):
         workspace = Workspace(scratch / "work", Folders.find(scratch / "state"))
         if back_end != "none":
-            workspace.shell.sandbox = Sandbox(back_end, workspace.boundary, network=True)
+            workspace.shell.confine(Sandbox(back_end, workspace.boundary, network=True))
         usual, reading = await start_ms(workspace, read_only=False), await start_ms(workspace, read_only=True)
         print(f"`true` under {back_end:<11}{usual:5.1f} ms; read-only {reading:5.1f} ms")
         await workspace.shell.close()
-        remove_folder(workspace.boundary.temp)
     for command in ("grep -rn x . | sort | head", "git status"):
         print(f"judging `{command}`: {judge_ms(workspace, command):.1f} ms")
 

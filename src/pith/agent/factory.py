@@ -41,6 +41,7 @@ class AgentFactory:
         model.info.window = settings.context_window or model.info.window
         agent = CodingAgent(model, journal, workspace, settings, self)
         agent.trusted = self.trusted
+        workspace.shell.keep_running = settings.keep_running
         return agent
 
     def set_up(self, agent: CodingAgent) -> CodingAgent:

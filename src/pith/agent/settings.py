@@ -15,30 +15,13 @@ class Settings(ModelSettings):
 
     mode: Literal["ask", "edits", "yes", "plan"] = "ask"
     """What may run unasked: reading; also file edits; everything; or reading, with all else refused."""
-    allow: list[str] = []
-    """Rules for what runs unasked, such as `Bash(npm test *)` or `Edit(src/**)`."""
-    ask: list[str] = []
-    """Rules for what always needs consent."""
-    deny: list[str] = []
-    """Rules for what never runs. They beat every other rule and mode."""
-    plan_model: str | None = None
-    """The model that carries out an approved plan. Left out, the one that made it."""
 
     # The sandbox
 
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
     """What confines commands. `auto` takes the first of these that works here."""
-    add_dirs: list[str] = []
-    """Folders besides the workspace that may be read and written."""
-    hidden_dirs: list[str] = []
-    """Folders that neither commands nor file tools may read, besides credentials and pith's own."""
     network: bool = True
     """Whether commands may use the network."""
-
-    # Secrets
-
-    pass_env: list[str] = []
-    """Provider keys that commands may see, by the variable's name."""
 
     # Small models
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,23 +13,17 @@ import msgspec
 
 from pith.agent import config
 from pith.core.events import Answer, Event, Notice, Question
-from pith.host.files import stored, structured
-from pith.host.files.text import NotText, decode, read_bytes, read_text
+from pith.host import project_files
+from pith.host.files import stored
+from pith.host.files.text import NotText, decode, read_bytes
 from pith.host.folders import Folders
-from pith.host.project_files import (
-    CLAUDE_SETTINGS,
-    PROJECT_CONFIG,
-    PROJECT_PLUGINS,
-    PROJECT_SERVERS,
-    claude_hooks,
-    read_table,
-)
 from pith.host.settings import SettingsError
-from pith.host.shell import scripts
+from pith.host.shell.named_paths import hook_scripts
 from pith.host.showing import visible
 
 YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask again until they change"
-_FOLDERS = (PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
+_FOLDERS = (project_files.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
+_WITH_COMMANDS = (project_files.PROJECT_CONFIG, project_files.PROJECT_SERVERS)
 MOST_FILES = 1000
 
 
@@ -39,7 +33,7 @@ class Item(NamedTuple):
     shown: str
 
 
-class _TooMany(Exception):
+class _TooManyFiles(Exception):
     """Names the folder."""
 
 
@@ -55,13 +49,16 @@ def decide(
     tell: Callable[[Event], None] | None,
 ) -> bool:
     """Whether the project's own settings and code may be used. With none to see, they may not: some could appear."""
+
+    def warn(text: str) -> None:
+        if tell:
+            tell(Notice("trust", text, "warning"))
+
     try:
         if not (items := gather(root, folders)):
             return False
-    except _TooMany as error:
-        if tell:
-            text = f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them."
-            tell(Notice("trust", text, "warning"))
+    except _TooManyFiles as error:
+        warn(f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them.")
         return False
     path = folders.of_project("trust", root).with_suffix(".json")
     before = stored.read(path, _Stored, SettingsError, strict=True) or _Stored()
@@ -76,13 +73,12 @@ def decide(
         try:
             stored.write(path, _Stored(declined=digests) if option == NEVER else _Stored(accepted=digests))
         except OSError as error:
-            if tell:
-                tell(Notice("trust", f"Your answer holds only for now: cannot write {path}: {error}", "warning"))
-    if not option.startswith("yes") and tell:
+            warn(f"Your answer holds only for now: cannot write {path}: {error}")
+    if not option.startswith("yes"):
         names = [next((f"{top}/" for top in _FOLDERS if name.startswith(top)), name) for name in digests]
         skipped = ", ".join(dict.fromkeys(name for name in names if not name.endswith(")")))
-        since = ", which changed since you accepted them" * bool(before.accepted)
-        tell(Notice("trust", f"Skipped this project's {skipped}{since}. Use --trust to apply them.", "warning"))
+        since = ", which changed since you accepted them" if before.accepted else ""
+        warn(f"Skipped this project's {skipped}{since}. Use --trust to apply them.")
     return option.startswith("yes")
 
 
@@ -90,16 +86,20 @@ def gather(root: Path, folders: Folders) -> list[Item]:
     """All that trust would switch on."""
     items: list[Item] = []
     if root / ".pith" != folders.config:  # else they are the user's own
-        items += _file(root, PROJECT_CONFIG)
+        items += _file(root, project_files.PROJECT_CONFIG)
         for folder in _FOLDERS:
             items += [item for name in _names_under(root, folder) for item in _file(root, name)]
     if variables := config.project_variables(root):
         rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
-    items += _file(root, PROJECT_SERVERS)
-    for name in CLAUDE_SETTINGS:
+    items += _file(root, project_files.PROJECT_SERVERS)
+    for name in project_files.CLAUDE_SETTINGS:
         items += _hooks_in(root, name)
-    return items + list(_scripts(root)) if items else []
+    tables = [project_files.read_table(root / name) for name in _WITH_COMMANDS] + project_files.claude_hooks(root)
+    for path in hook_scripts(tables, root) if items else []:
+        for script in _file(root, str(path.relative_to(root))):
+            items.append(script._replace(name=f"{script.name} (run by a hook or a server)"))
+    return items
 
 
 def _question(root: Path, items: list[Item], accepted: dict[str, str]) -> Question:
@@ -108,9 +108,9 @@ def _question(root: Path, items: list[Item], accepted: dict[str, str]) -> Questi
     parts = [f"--- {item.name}\n{item.shown.rstrip()}" for item in fresh] + [f"--- {name} was removed" for name in gone]
     if same := [item.name for item in items if item not in fresh]:
         parts.append(f"Unchanged: {', '.join(same)}")
-    news = "have changed" if accepted else "come with it"
+    status = "have changed" if accepted else "come with it"
     text = (
-        f"Settings and code for pith in {root} {news}. They can run programs with your rights, outside the "
+        f"Settings and code for pith in {root} {status}. They can run programs with your rights, outside the "
         "sandbox, and choose the server that your code is sent to. Use them?"
     )
     return Question(visible(text), (YES, NO, NEVER), visible("\n\n".join(parts)))
@@ -139,26 +139,19 @@ def _names_under(root: Path, folder: str) -> list[str]:
         seen.add(os.path.realpath(place))
         inner.sort()
         names += [os.path.relpath(os.path.join(place, file), root) for file in sorted(files)]
-        if len(names) + len(seen) > MOST_FILES:  # too many to show, so only --trust can vouch for them
-            raise _TooMany(folder)
+        if len(names) + len(seen) > MOST_FILES:  # too many to show, so only --trust can accept them
+            raise _TooManyFiles(folder)
     return names
 
 
 def _hooks_in(root: Path, name: str) -> list[Item]:
     """The rest of that file is another program's, and changes often."""
     try:
-        hooks = structured.from_json(read_text(root / name)).get("hooks")
-    except (OSError, ValueError, AttributeError):
+        hooks = project_files.read_json(root / name).get("hooks")
+    except ValueError:
         return _file(root, name)
     text = json.dumps(hooks, indent=2)
     return [Item(f"hooks in {name}", _digest(text.encode()), text)] if hooks else []
-
-
-def _scripts(root: Path) -> Iterator[Item]:
-    tables = [read_table(root / name) for name in (PROJECT_CONFIG, PROJECT_SERVERS)] + claude_hooks(root)
-    for path in scripts.named_in(tables, root):
-        for found in _file(root, str(path.relative_to(root))):
-            yield found._replace(name=f"{found.name} (run by a hook or a server)")
 
 
 def _digest(data: bytes) -> str:

@@ -49,7 +49,7 @@ class Boundary:
 
     def __init__(self, root: Path, folders: Folders) -> None:
         self.root, self.folders = root, folders
-        self.drawn = False
+        self.configured = False
         self.added: list[Path] = []  # further folders to work in
         self.hidden: list[Path] = []  # further folders that nothing may read
         self.hook_scripts: list[Path] = []  # in the workspace, and run outside the sandbox
@@ -58,6 +58,18 @@ class Boundary:
         # Short, since a socket's whole path may have only about 100 bytes.
         self.temp = real("/tmp" if os.access("/tmp", os.W_OK) else os.environ.get("TMPDIR", "/var/tmp"))
         self.temp /= f"pith-{os.urandom(6).hex()}"
+
+    def configure(self, added: list[Path], hidden: list[Path], scripts: list[Path], parent: Boundary | None) -> None:
+        """Fix the boundary, before a command could move it with a link. Only `readable` may grow after this."""
+        self.configured, self.added, self.hidden, self.hook_scripts = True, added, hidden, scripts
+        if parent:
+            self.added, self.temp = parent.added, parent.temp
+            self.hidden += parent.hidden
+            self.readable += [parent.root, *parent.readable]
+        _ = self.for_tools, self._repositories
+        for folder in self.folders:
+            if folder in self.exposed:  # what does not exist cannot be hidden
+                private_folder(folder)
 
     @property
     def work_folders(self) -> list[Path]:
@@ -95,7 +107,8 @@ class Boundary:
         """What lies where commands write, and yet must not change: git and pith would run it unconfined."""
         paths = list(self.hook_scripts)
         for folder in self.work_folders:
-            paths += [folder / ".pith"] * (folder / ".pith" not in self.folders)
+            if folder / ".pith" not in self.folders:
+                paths.append(folder / ".pith")
             paths += [folder / ".git"] if os.path.isfile(folder / ".git") else repository.controls(folder / ".git")
         for git_folder in self._repositories:
             paths += repository.controls(git_folder)
@@ -104,30 +117,35 @@ class Boundary:
     def hides(self, path: Path) -> bool:
         return access_in(self.for_tools, path) is Access.HIDDEN
 
-    def exposed(self) -> list[Path]:
-        """Hidden places inside a folder that commands write to, as when pith is started in the home folder."""
-        return self._exposed
-
-    def split_folders(self) -> set[Path]:
-        """The folders on the way to those places."""
-        return {above for path in self._exposed for above in path.parents}
-
     def inside(self, path: Path) -> bool:
         """May this be read without a question?"""
-        return _within(path, [*self.work_folders, self.temp, *map(real, self.readable)])
+        return within(path, [*self.work_folders, self.temp, *map(real, self.readable)])
 
-    def settle(self) -> None:
-        """Fix the boundary, before a command could move it with a link. Only `readable` may grow after this."""
-        self.drawn = True
-        _ = self.for_tools, self._repositories
-        for folder in self.folders:
-            if folder in self._exposed:  # what does not exist cannot be hidden
-                private_folder(folder)
+    def why_not_writable(self, path: Path) -> str | None:
+        """For the file tools."""
+        if access_in(self.for_tools, path) is not Access.WRITE:
+            return (
+                f"{path} is outside the workspace, {self.root}. Scratch files can go in {self.temp}. "
+                "Only the user can open another folder, by starting pith with --add-dir."
+            )
+        if path.is_relative_to(self.temp):
+            return None
+        shown = path.relative_to(self.root) if path.is_relative_to(self.root) else path
+        if path in self.hook_scripts:
+            return f"a hook runs {shown} outside the sandbox, so only the user may change it."
+        base = max((folder for folder in self.work_folders if path.is_relative_to(folder)), key=lambda p: len(p.parts))
+        parts = {part.lower() for part in path.relative_to(base).parts}  # some file systems ignore case
+        for name, cure in ((".git", "Use git commands"), (".pith", "Tell the user what to put there")):
+            linked = [real(base / name), *(real(place) for place in self.protected() if name in place.parts)]
+            if name in parts or within(path, [place for place in linked if not base.is_relative_to(place)]):
+                return f"{shown} is part of {name}, which the file tools leave alone. {cure}."
+        return None
 
     @cached_property
-    def _exposed(self) -> list[Path]:
+    def exposed(self) -> list[Path]:
+        """Hidden places inside a folder that commands write to, as when pith is started in the home folder."""
         hidden = (path for path, access in self.for_tools.items() if access is Access.HIDDEN)
-        return [path for path in hidden if _within(path, self.work_folders)]
+        return [path for path in hidden if within(path, self.work_folders)]
 
     @cached_property
     def _repositories(self) -> list[Path]:
@@ -148,5 +166,5 @@ class Boundary:
         return found
 
 
-def _within(path: Path, folders: Iterable[Path]) -> bool:
+def within(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)

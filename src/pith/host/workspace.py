@@ -19,10 +19,10 @@ class Workspace:
         self.folders = folders
         self._top = repository.top_of(self.origin) or self.origin
         worktrees = folders.of_project("worktrees", self._top)
-        self._copies = f"{worktrees}/"
+        self._worktrees = f"{worktrees}/"
         self.boundary = Boundary(self.root, folders)
         self.boundary.readable.append(worktrees)
-        self.shell = Shell(self.root)
+        self.shell = Shell(self.root, self.boundary.temp)
         self.hiding: list[Callable[[Path], bool]] = []  # rules that keep a file out of listings and searches
 
     def resolve(self, path: str | Path) -> Path:
@@ -60,6 +60,6 @@ class Workspace:
 
     def aliases(self, path: Path) -> tuple[Path, ...]:
         """A path, and for a copy in a worktree, its original too: rules about a file hold for its copies."""
-        if not (text := str(path)).startswith(self._copies):
+        if not (text := str(path)).startswith(self._worktrees):
             return (path,)
-        return path, self._top / text[len(self._copies) :].partition("/")[2]
+        return path, self._top / text[len(self._worktrees) :].partition("/")[2]

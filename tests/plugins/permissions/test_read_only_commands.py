@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pith.host.folders import Folders
 from pith.host.workspace import Workspace
-from pith.plugins.permissions.commands.steps import survey
+from pith.plugins.permissions.read_only import analyze
 from pith.testing import call
 
 READS = r"""
@@ -161,7 +161,7 @@ def project(work):
 
 def test_reading_never_asks_and_works_in_the_sandbox(project, attended):
     t, user = attended()
-    assert [command for command in cases(READS) if not survey(project, command).read_only] == []
+    assert [command for command in cases(READS) if not analyze(project, command).read_only] == []
     t.run(*(call("bash", command=command) for command in cases(READS)))
     assert [question.detail for question in user.asked] == []
     assert len(t.results) == len(cases(READS))
@@ -170,21 +170,21 @@ def test_reading_never_asks_and_works_in_the_sandbox(project, attended):
 
 def test_whatever_could_write_or_run_is_not_read_only(project):
     odd = ["ls\rtouch x", "ls\x0btouch", "ls " + "&& ls " * 3000 + "&& touch x"]
-    assert [command for command in cases(CHANGES) + odd if survey(project, command).read_only] == []
+    assert [command for command in cases(CHANGES) + odd if analyze(project, command).read_only] == []
 
 
 def test_a_file_named_like_an_option_is_seen_through_a_wildcard(project, work):
-    assert survey(project, "sort *").read_only
+    assert analyze(project, "sort *").read_only
     work.put({"-ox": ""})
-    assert not survey(project, "sort *").read_only
+    assert not analyze(project, "sort *").read_only
 
 
 def test_a_program_of_the_project_cannot_pose_as_ls(project, work):
     work.put({"bin/ls": "#!/bin/sh\n"})
     (work / "bin/ls").chmod(0o755)
     project.shell.exported["PATH"] = f"bin:{os.environ['PATH']}"
-    assert not survey(project, "ls").read_only
-    assert survey(project, "cat a").read_only
+    assert not analyze(project, "ls").read_only
+    assert analyze(project, "cat a").read_only
 
 
 FRAGMENTS = ["echo", "cat", " ", " ", "a", "touch x", ";", "\n", "|", "&&", "'", '"', "\\", "`", "$(", ")", "(", "#"]
@@ -198,7 +198,7 @@ def test_bash_agrees_that_nothing_changes(project, work):
     @settings(max_examples=300)
     @given(noise, st.sampled_from(["touch x", ">x"]), noise)
     def check(opening, change, closing):
-        if survey(project, command := f"echo {opening}{change}{closing}").read_only:
+        if analyze(project, command := f"echo {opening}{change}{closing}").read_only:
             judged.append(command)
             subprocess.run(["bash", "-c", command], cwd=work.path, stdin=subprocess.DEVNULL, capture_output=True)
             assert work.files() == before

@@ -11,6 +11,7 @@ import pytest
 from pith import events
 from pith.host.folders import Folders
 from pith.host.settings import SettingsError
+from pith.plugins.permissions.policy import Policy
 from pith.plugins.sandbox import backends as sandbox
 from pith.testing import call
 from support.harness import PYTHON, Folder, need, wait_for
@@ -129,10 +130,10 @@ def listener():
         yield f"exec 3<> /dev/tcp/127.0.0.1/{server.getsockname()[1]}"
 
 
-def test_a_command_judged_read_only_can_neither_write_nor_connect(trial, bash, back_end, work, listener):
+def test_a_command_judged_read_only_can_neither_write_nor_connect(trial, bash, back_end, work, listener, monkeypatch):
     t = trial(sandbox=back_end)
     assert bash(t, listener).status == "ok"
-    t.agent.workspace.shell.reads_only = lambda command: True  # as if the judgement were wrong
+    monkeypatch.setattr(Policy, "is_read_only", lambda *_: True)  # as if the judgement were wrong
     assert bash(t, listener).status == "error"
     assert bash(t, "touch a").status == "error" and not work.files()
     assert bash(t, "touch $TMPDIR/a").status == "error" or back_end == "seatbelt"

@@ -27,10 +27,10 @@ def machine(elsewhere, monkeypatch):
         monkeypatch.setattr(bubblewrap, "_program", lambda: str(elsewhere / "bwrap"))
         monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", elsewhere / "sysctl")
         monkeypatch.setattr(os, "geteuid", lambda: 1000)
-        sandbox._trial_error.cache_clear()
+        sandbox._probe_error.cache_clear()
 
     yield make
-    sandbox._trial_error.cache_clear()
+    sandbox._probe_error.cache_clear()
 
 
 def diagnosis(capsys, wanted="auto"):

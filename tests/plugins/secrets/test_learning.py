@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pith.plugins.secrets import extraction, sources
-from pith.plugins.secrets.shapes import MASK
+from pith.plugins.secrets.patterns import MASK
 from pith.testing import call
 from support import secret_forms as forms
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import pith
 from pith.core.filter import Filter
 from pith.plugins.secrets.masking import Masker
-from pith.plugins.secrets.shapes import MASK
+from pith.plugins.secrets.patterns import MASK
 from pith.plugins.secrets.values import is_secret
 
 NOISE = base64.b64encode(random.Random(1).randbytes(600)).decode()

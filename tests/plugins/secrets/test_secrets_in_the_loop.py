@@ -9,7 +9,7 @@ import pytest
 from pith import events
 from pith.agent import config
 from pith.models import providers
-from pith.plugins.secrets.shapes import MASK
+from pith.plugins.secrets.patterns import MASK
 from pith.testing import call
 
 PASSWORD, PHRASE = "madeUp-7hT2pX9vKq41", "open sesame right now"
@@ -159,7 +159,7 @@ def test_text_that_only_looks_like_a_mask_can_be_edited(trial, work):
     assert (work / "doc").read_text() == "such as `[secret:1a2b3c4d]`"
 
 
-def test_a_consent_question_and_an_edits_diff_show_masks(trial, work, everywhere):
+def test_an_approval_question_and_an_edits_diff_show_masks(trial, work, everywhere):
     work.put({"conf": f"{KEY}port=1\n"})
     questions = []
     session = trial(yes=False, on_question=lambda q: questions.append(q) or events.Answer(q.options[0]))

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pith.host.shell import exports, reaper
+from pith.host.shell import exports, watchdog
 from pith.testing import call
 from support.harness import wait_for
 
@@ -43,24 +43,24 @@ def test_keep_running_leaves_a_chatty_server_alive(cli, work, any_back_end):
     temp = wait_for(lambda: work.files().get("lived"), 10).decode().strip()
     if any_back_end != "off":
         assert os.path.basename(temp).startswith("pith-") and os.path.isdir(temp)
-        reaper.remove_folder(temp)
+        watchdog.remove_folder(temp)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_the_dead_are_not_waited_for():
+def test_zombies_are_not_waited_for():
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as own:
-        assert not reaper.only_zombies_in(own.pid)
+        assert not watchdog.only_zombies_in(own.pid)
         own.stdin.close()
         os.waitid(os.P_PID, own.pid, os.WEXITED | os.WNOWAIT)
         os.killpg(own.pid, 0)  # the group still exists
-        assert reaper.only_zombies_in(own.pid)
+        assert watchdog.only_zombies_in(own.pid)
 
 
 def test_without_marks_a_process_group_is_still_ended():
-    watcher = reaper.Reaper(None)
+    watcher = watchdog.Watchdog(None)
     with subprocess.Popen(["sleep", "60"], start_new_session=True) as own:
         watcher.watch([own.pid])
-        os.close(watcher.lifeline)
+        os.close(watcher.pipe)
         assert own.wait(10) < 0
 
 

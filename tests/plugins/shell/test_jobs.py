@@ -33,7 +33,7 @@ def start(command):
 
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
-    monkeypatch.setattr(jobs, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(jobs, "STARTUP_SECONDS", 0)
 
 
 def test_a_job_is_started_awaited_read_and_stopped(trial, work):
@@ -74,7 +74,7 @@ def test_an_end_that_was_waited_for_is_not_told_again(trial):
 
 
 def test_a_command_that_fails_at_once_says_so_at_once(trial, monkeypatch):
-    monkeypatch.setattr(jobs, "SETTLE_SECONDS", 30)
+    monkeypatch.setattr(jobs, "STARTUP_SECONDS", 30)
     t = trial()
     t.run(start("no-such-program"))
     assert t.results[0].status == "error"
@@ -114,17 +114,17 @@ def test_a_flood_is_bounded_and_its_end_is_kept(trial, monkeypatch):
     assert "\n300000\n[job 1 ended" in text
 
 
-def test_a_secret_is_masked_though_a_read_falls_inside_it():
-    masks = Filter()
-    masks.add(lambda text: text.replace("hunter2-4417", "[masked]"))
-    log = job_module.Log(masks)
+def test_a_secret_is_masked_though_a_read_falls_inside_it(trial):
+    agent = trial().agent
+    agent.filter.add(lambda text: text.replace("hunter2-4417", "[masked]"))
+    log = job_module.Log(agent)
     log.add("the key is hunter2")
     first = log.take(ended=False)
     log.add("-4417\n")
     assert first + log.take(ended=False) == "the key is [masked]"
 
 
-def test_a_job_needs_the_consent_of_any_command(trial, work):
+def test_a_job_needs_the_approval_of_any_command(trial, work):
     user = User("no")
     t = trial(yes=False, on_question=user)
     t.run(start("touch made"))

@@ -6,7 +6,7 @@ import pytest
 
 from pith import ToolError
 from pith.plugins.sandbox.backends import available
-from pith.plugins.terminal.keys import key_name
+from pith.plugins.terminal.tmux import key_name
 from pith.plugins.terminal.screens import added
 from pith.testing import call
 from support.harness import PYTHON, need, wait_for
@@ -82,7 +82,7 @@ def test_what_scrolled_past_is_shown_once_and_a_wrapped_secret_is_masked(tmux, t
 
 
 @pytest.mark.full
-def test_typing_needs_consent_and_looking_does_not(tmux, trial, work):
+def test_typing_needs_approval_and_looking_does_not(tmux, trial, work):
     user = User("yes", "no")
     t = trial(yes=False, on_question=user, allow=["Bash(ls *)"], deny=["Bash(rm *)"])
     t.run(terminal(command="bash --norc"), terminal(), terminal(line="ls -l"), terminal(line="rm x"))

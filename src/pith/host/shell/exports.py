@@ -11,7 +11,7 @@ from functools import lru_cache
 _DECLARED = re.compile(
     rb"""^(?:declare -\w+|export) (\w+)=(?:"((?:[^"\\]++|\\.)*+)"|\$'((?:[^'\\]++|\\.)*+)')$""", re.M | re.S
 )
-_LETTERS = dict(zip(b"abeEfnrtv", b"\a\b\x1b\x1b\f\n\r\t\v", strict=True))
+_ESCAPED_LETTERS = dict(zip(b"abeEfnrtv", b"\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 _SET_BY_BASH = ("PWD", "SHLVL", "_")
 
 
@@ -42,4 +42,4 @@ def changed(variables: Mapping[str, str], by: Mapping[str, str | None]) -> dict[
 
 def _unescape(match: re.Match[bytes]) -> bytes:
     code = match[1]
-    return bytes([int(code, 8) & 255 if code[0] in b"01234567" else _LETTERS.get(code[0], code[0])])
+    return bytes([int(code, 8) & 255 if code[0] in b"01234567" else _ESCAPED_LETTERS.get(code[0], code[0])])

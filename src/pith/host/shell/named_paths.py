@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from collections.abc import Iterator
 from glob import iglob
 from itertools import islice
 from pathlib import Path
 
-from pith.host.workspace import Workspace
+from pith.host.shell.syntax import parse
 
 MOST_WORDS = 200
 MOST_MATCHES = 50  # of one word with a wildcard
+_RUN_A_FILE = re.compile(r"(python|node|ruby|perl|php|deno|bun|tsx|uv|npx|env|source|\.|(ba|z|da)?sh)[\d.]*")
 
 
-def named_paths(command: str, workspace: Workspace) -> list[Path]:
+def named_paths(command: str, cwd: Path) -> list[Path]:
     """Those that exist, with links followed."""
     found: dict[Path, None] = {}
-    folder, previous = str(workspace.shell.cwd), ""
+    folder, previous = str(cwd), ""
     for word in _words(command[:20_000])[:MOST_WORDS]:
         path = os.path.join(folder, os.path.expanduser(re.sub(r"^(?:--?[\w-]+=|\w+=|@)", "", word)))
         if os.path.lexists(path):
@@ -38,3 +40,28 @@ def _words(command: str) -> list[str]:
         return [word for word in reader if word and "\0" not in word]
     except ValueError:  # an unclosed quote, as in a here-document
         return re.findall(r"[^\s\0;&|<>()'\"]+", command)
+
+
+def hook_scripts(configuration: object, root: Path) -> list[Path]:
+    """The project's files that hooks and MCP servers run, outside the sandbox: from each table with a `command`."""
+    found = []
+    for command in _commands(configuration):
+        for part in parse(command).parts:
+            for word in part.words if part.kind == "command" else []:
+                name = re.sub(r"^\$\{?\w*(PROJECT_DIR|PWD)\}?/", "", word.unquoted)
+                path = Path(os.path.realpath(root / name.replace("\0", "")))
+                if _RUN_A_FILE.fullmatch(os.path.basename(name)) or name.startswith("-") or name == "run":
+                    continue
+                if path.is_relative_to(root) and os.path.isfile(path):
+                    found.append(path)
+                break
+    return list(dict.fromkeys(found))
+
+
+def _commands(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and isinstance(command := value.get("command"), str):
+        arguments = value.get("args")
+        yield f"{command} {shlex.join(map(str, arguments))}" if isinstance(arguments, list) else command
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _commands(inner)

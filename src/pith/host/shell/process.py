@@ -12,7 +12,7 @@ from contextlib import suppress
 from subprocess import DEVNULL, Popen
 from typing import IO
 
-from pith.host.shell.reaper import GRACE_SECONDS, only_zombies_in
+from pith.host.shell.watchdog import GRACE_SECONDS, only_zombies_in
 
 
 class Process:
@@ -45,7 +45,7 @@ class Process:
         return 128 - code if code < 0 else code
 
     async def stop(self) -> None:
-        """Ask first, so that git and its like can remove their locks."""
+        """SIGTERM comes first, so that programs such as git can remove their locks."""
         try:
             deadline = self._loop.time() + GRACE_SECONDS
             self._signal(signal.SIGTERM)
@@ -76,7 +76,7 @@ class Process:
             self._loop.call_soon_threadsafe(self._ended.set_result, code)
 
     def _signal(self, number: int) -> bool:
-        if not self._gone:  # once the group is gone, its id may be given to a stranger
+        if not self._gone:  # once the group is gone, its id may be reused
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
                 return True

@@ -7,31 +7,30 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from pith.host.shell import exports
 from pith.host.shell.process import Process
-from pith.host.shell.reaper import Reaper
-
-if TYPE_CHECKING:
-    from pith.plugins.sandbox.backends import Sandbox
+from pith.host.shell.watchdog import Watchdog, remove_folder
 
 # The state travels through open files, not arguments or the environment: it stays out of `ps`, and
 # nothing that a command exported reaches a program that wraps the next one. On one line, so that
-# bash's own messages count the command's lines from 1. The reaper's lifeline is held until the mark is set.
+# bash's own messages count the command's lines from 1. The watchdog's pipe is held until the mark is set.
 _DRIVER = (
     "IFS= read -r -d '' __exports <&{script}; IFS= read -r -d '' __command <&{script}; exec {script}<&-; "
-    'eval "$__exports" 2>/dev/null; exec {lifeline}>&-; '
+    'eval "$__exports" 2>/dev/null; exec {watchdog}>&-; '
     "__save() {{ printf '%s\\0' \"$PWD\"; export -p; printf '\\0'; }}; "
     "trap '{{ __save >&{state}; }} 2>/dev/null' EXIT; "
     'eval "$__command"; {{ __status=$?; set +ex; __save >&{state}; }} 2>/dev/null; exit $__status'
 )
-_NOBODY_TO_ASK = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_NOT_INTERACTIVE = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
 # Under these, git runs no hook, monitor, signature check or transport that a repository names.
-_INERT_GIT = {
+_SAFE_GIT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_CONFIG_PARAMETERS": "'core.fsmonitor=' 'core.hooksPath=/dev/null' 'log.showSignature=false' "
@@ -39,20 +38,40 @@ _INERT_GIT = {
 }
 
 
+class Sandbox(Protocol):
+    back_end: str
+
+    def start(self, program: list[str], *, read_only: bool, cwd: Path, **options: Any) -> subprocess.Popen[bytes]: ...
+    def locate(self, path: Path) -> Path: ...
+    def can_enter(self, folder: Path) -> bool: ...
+
+
 class Shell:
-    def __init__(self, root: Path) -> None:
+    """Plug-ins read its attributes. They change how commands run by `set_variables`, `confine` and `exempt`."""
+
+    def __init__(self, root: Path, temp: Path) -> None:
         self.root = self.cwd = root
-        self.environment = dict(os.environ) | _NOBODY_TO_ASK | _PLAIN_OUTPUT  # before any command changes it
+        self.environment = dict(os.environ) | _NOT_INTERACTIVE | _PLAIN_OUTPUT  # before any command changes it
         self.exported: dict[str, str | None] = {}  # what commands have changed; None is unset
-        self.reads_only: Callable[[str], bool] = lambda command: False
         self.sandbox: Sandbox | None = None
-        self.let_out: str | None = None  # a command that the user allowed one run outside the sandbox
-        self.litter: Path | None = None  # a folder to remove if pith is killed
-        self.keep_running = False  # leave what runs in the background running when pith ends
+        self.exempted: str | None = None
+        self.keep_running = False  # the setting of that name
+        self._temp = temp  # removed at the end, even if pith is killed
         # Found now: a command could put another bash on the PATH.
         self._bash = shutil.which("bash") or "/bin/bash"
-        self._live: dict[Process, bool] = {}  # each with whether it bears the reaper's mark
-        self._reaper: Reaper | None = None
+        self._live: dict[Process, bool] = {}  # each with whether it has the watchdog's mark
+        self._watchdog: Watchdog | None = None
+
+    def set_variables(self, changes: Mapping[str, str | None]) -> None:
+        """Change the environment that every command starts from. None removes a variable."""
+        self.environment = exports.changed(self.environment, changes)
+
+    def confine(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+
+    def exempt(self, command: str | None) -> None:
+        """Let the next run of this command go outside the sandbox. None withdraws that."""
+        self.exempted = command
 
     @property
     def variables(self) -> dict[str, str]:
@@ -90,7 +109,7 @@ class Shell:
             raise
         finally:
             process.on_output = lambda text: None  # a background child may go on printing
-            self._forget_the_ended()
+            self._drop_ended()
         if process.state:
             changes = exports.changes(before, exports.parse(process.state[1]))
             if read_only:
@@ -101,9 +120,10 @@ class Shell:
                 self.exported |= changes
             else:
                 changes.pop("OLDPWD", None)  # the user's cd must not affect the model, even through `cd -`
-                self.environment = exports.changed(self.environment, changes)
+                self.set_variables(changes)
                 self.exported = {name: value for name, value in self.exported.items() if name not in changes}
-        self._return_if_gone()
+        if not self.cwd.is_dir():
+            self.cwd = self.root
         return code
 
     async def run_aside(
@@ -126,31 +146,27 @@ class Shell:
         `confined=False` is for what the user typed: it has no sandbox, and none of the model's exports.
         """
         sandbox = self.sandbox if confined else None
-        if confined and command == self.let_out:
-            sandbox, read_only, self.let_out = None, False, None
-        self._return_if_gone()
-        if sandbox and not sandbox.can_enter(self.cwd):
+        if confined and command == self.exempted:
+            sandbox, read_only, self.exempted = None, False, None
+        if not self.cwd.is_dir() or (sandbox and not sandbox.can_enter(self.cwd)):
             self.cwd = self.root
-        reaper = self._reaper = self._reaper or Reaper(self.litter)
+        watchdog = self._watchdog = self._watchdog or Watchdog(None if self.keep_running else self._temp)
         # An editor that the user opened may stay open.
-        marking = reaper.marking if confined and not self.keep_running else ""
-        variables = (self.variables if confined else self.environment) | (_INERT_GIT if read_only else {})
-        opening = os.fsencode(f"{marking}\nPWD={shlex.quote(str(self.cwd))}; SHLVL=1")
+        mark = watchdog.mark_command if confined and not self.keep_running else ""
+        variables = (self.variables if confined else self.environment) | (_SAFE_GIT if read_only else {})
+        opening = os.fsencode(f"{mark}\nPWD={shlex.quote(str(self.cwd))}; SHLVL=1")
         reader, writer = os.pipe()
-        state = _scratch_file()
+        state = tempfile.TemporaryFile()  # noqa: SIM115 (the process closes it)
         try:
-            with _scratch_file() as script:
+            with tempfile.TemporaryFile() as script:
                 script.write(exports.script(variables) + opening + b"\0" + os.fsencode(command) + b"\0")
                 script.seek(0)
-                passed = {"script": script.fileno(), "state": state.fileno(), "lifeline": reaper.lifeline}
+                passed = {"script": script.fileno(), "state": state.fileno(), "watchdog": watchdog.pipe}
                 bash = [self._bash, "--norc", "-c", _DRIVER.format(**passed), "bash"]
                 options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": writer, "stderr": writer}
                 options |= {"pass_fds": tuple(passed.values()), "cwd": self.cwd, "env": {}, "start_new_session": True}
-                child = (
-                    sandbox.start(bash, read_only=read_only, **options)
-                    if sandbox
-                    else subprocess.Popen(bash, **options)
-                )
+                launch = partial(sandbox.start, read_only=read_only) if sandbox else subprocess.Popen
+                child = launch(bash, **options)
         except BaseException:
             os.close(reader)
             state.close()
@@ -158,8 +174,8 @@ class Shell:
         finally:
             os.close(writer)
         process = Process(child, reader, state, on_output)
-        self._live[process] = bool(marking)
-        self._forget_the_ended()
+        self._live[process] = bool(mark)
+        self._drop_ended()
         return process
 
     def busy(self) -> bool:
@@ -167,30 +183,20 @@ class Shell:
         return any(process.alive() for process in self._live)
 
     async def close(self) -> None:
-        """End whatever was left running in the background."""
+        """End whatever was left running in the background, and remove the temporary folder."""
         if self.keep_running:
             for process in self._live:
                 process.detach()
         else:
             await asyncio.gather(*(process.stop() for process in self._live))
         self._live.clear()
-        if reaper := self._reaper:
-            self._reaper = None
-            reaper.finish()
+        if watchdog := self._watchdog:
+            self._watchdog = None
+            watchdog.finish()
+        if not self.keep_running:
+            remove_folder(self._temp)
 
-    def _forget_the_ended(self) -> None:
+    def _drop_ended(self) -> None:
         self._live = {process: marked for process, marked in self._live.items() if process.alive()}
-        if self._reaper and not self.keep_running:
-            self._reaper.watch(process.pid for process, marked in self._live.items() if not marked)
-
-    def _return_if_gone(self) -> None:
-        if not self.cwd.is_dir():
-            self.cwd = self.root
-
-
-def _scratch_file() -> IO[bytes]:
-    if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("pith"), "w+b")
-    import tempfile
-
-    return tempfile.TemporaryFile()
+        if self._watchdog and not self.keep_running:
+            self._watchdog.watch(process.pid for process, marked in self._live.items() if not marked)

@@ -1,4 +1,4 @@
-"""Takes a shell command apart with tree-sitter: every simple command in it, and every redirection.
+"""Parses a shell command with tree-sitter into its simple commands and redirections.
 
 The grammar is not bash's own, so whatever could be read in two ways makes the script unclear.
 """
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from pith.host.shell.words import Piece, Unclear, Word, scan
+from pith.host.shell.words import Piece, Ambiguous, Word, scan
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -23,7 +23,7 @@ _GRAMMAR = {"", ";", "&", "&&", "||", "|", "|&", "(", ")", "{", "}", "!", "$(", 
 _GRAMMAR |= {"if", "then", "elif", "else", "fi", "while", "until", "do", "done"}
 _SPACE = re.compile(rb"(?:[ \t]+(?:\\\n)*)+")
 _SPACE_OR_LINES = re.compile(rb"(?:[ \t\n]+(?:\\\n)*)*")
-_NOWHERE = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_NOT_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 Loops = tuple[tuple[str, tuple[Word, ...]], ...]
 
@@ -107,7 +107,7 @@ class _Reader:
 
     def _group(self, node: Node, loops: Loops, certain: bool) -> Part | None:
         self.require(node.type in _GROUPS if node.is_named else self.text(node) in _GRAMMAR)
-        self._spaced(node, node.children, _SPACE_OR_LINES)
+        self._check_gaps(node, node.children, _SPACE_OR_LINES)
         self.script.repeats |= node.type == "while_statement"
         certain &= node.type in ("program", "list", "redirected_statement")
         certain &= not any(child.type == "&" for child in node.children)
@@ -126,7 +126,7 @@ class _Reader:
         return found[-1] if found and passes_on and node.type != "do_group" else None
 
     def _command(self, node: Node, children: list[Node], loops: Loops, certain: bool) -> Part:
-        self._spaced(node, children, _SPACE)
+        self._check_gaps(node, children, _SPACE)
         part = Part("command", [], loops=loops, certain=certain)
         for child in children:
             if child.type.endswith("_redirect"):
@@ -158,7 +158,7 @@ class _Reader:
             if operator in (">&", "<&") and word.source in ("0", "1", "2", "-"):
                 continue
             self.require(operator in ("<", ">", ">>", ">|", "&>", "&>>"))
-            if word.spelled not in _NOWHERE:
+            if word.unquoted not in _NOT_FILES:
                 self.script.parts.append(Part("read" if operator == "<" else "write", [word], loops=loops))
 
     def _here_document(self, node: Node, loops: Loops) -> None:
@@ -177,7 +177,7 @@ class _Reader:
                 self.visit(child, loops)
 
     def _loop(self, node: Node, loops: Loops) -> None:
-        self._spaced(node, node.children, _SPACE_OR_LINES)
+        self._check_gaps(node, node.children, _SPACE_OR_LINES)
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         name = self.text(variable) if variable else ""
         values = tuple(self._word(value, loops) for value in node.children_by_field_name("value"))
@@ -196,7 +196,7 @@ class _Reader:
         try:
             self.require(text and not text.startswith("#"))
             return scan(text, substitutions)
-        except Unclear:
+        except Ambiguous:
             self.require(False)
             return Word(text, (Piece(text, False, "output"),))
 
@@ -210,7 +210,7 @@ class _Reader:
             self.script.outputs[text] = part
         return [text]
 
-    def _spaced(self, node: Node, children: list[Node], space: re.Pattern[bytes]) -> None:
+    def _check_gaps(self, node: Node, children: list[Node], space: re.Pattern[bytes]) -> None:
         """The grammar skips some things that bash does not, such as a carriage return or an escaped space."""
         end = node.start_byte
         for number, child in enumerate(children):

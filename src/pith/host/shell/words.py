@@ -16,7 +16,7 @@ _UNCLEAR_IN_QUOTES = re.compile(r"`|\$[({[\\]")
 _UNCLEAR = re.compile(r"""[` \t\n;&|<>()'\\]|\$[({[\\'"]""")
 
 
-class Unclear(Exception):
+class Ambiguous(Exception):
     """bash might read this differently than we do."""
 
 
@@ -31,9 +31,9 @@ class Word(NamedTuple):
     pieces: tuple[Piece, ...]
 
     @property
-    def spelled(self) -> str:
-        """Without its quotes, and with nothing expanded."""
-        return "".join("$" * (piece.kind == "variable") + piece.text for piece in self.pieces)
+    def unquoted(self) -> str:
+        """With nothing expanded."""
+        return "".join(f"${piece.text}" if piece.kind == "variable" else piece.text for piece in self.pieces)
 
     @property
     def output_of(self) -> str | None:
@@ -60,11 +60,11 @@ def scan(source: str, substitutions: list[str]) -> Word:
         elif variable := _VARIABLE.match(source, at):
             piece, length = Piece(variable[1] or variable[2], quoted, "variable"), len(variable[0])
         elif (_UNCLEAR_IN_QUOTES if quoted else _UNCLEAR).match(source, at):
-            raise Unclear
+            raise Ambiguous
         pieces.append(piece)
         at += length
     if quoted or pending:
-        raise Unclear
+        raise Ambiguous
     return Word(source, tuple(pieces))
 
 

@@ -1,3 +1,3 @@
 """Which calls run, which need approval, and which never run."""
 
-PLUGINS = ["pithignore", "consent", "plan"]
+PLUGINS = ["pithignore", "approval", "plan"]

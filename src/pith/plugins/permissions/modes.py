@@ -1,11 +1,10 @@
-"""The consent modes, and how a sub-agent follows its parent's."""
+"""The approval modes, the /mode command, and how a sub-agent follows its parent's."""
 
 from __future__ import annotations
 
 from typing import Literal
-from weakref import WeakSet
 
-from pith import CodingAgent
+from pith import CodingAgent, CommandError, Question
 from pith.events import State
 
 Mode = Literal["ask", "edits", "yes", "plan"]
@@ -16,20 +15,40 @@ ABOUT: dict[Mode, str] = {
     "edits": "edit files unasked, and ask before commands",
     "yes": "do anything inside the sandbox unasked",
 }
-_following: WeakSet[CodingAgent] = WeakSet()
 
 
-def follow_parent(agent: CodingAgent) -> None:
-    """From now on, unless this sub-agent was given a mode of its own or was started only to look."""
-    if agent.parent and agent.settings.mode == agent.parent.settings.mode != "plan":
-        _following.add(agent)
+class _Inheritance:
+    follows_parent = False
+
+
+def setup(agent: CodingAgent) -> None:
+    if agent.parent:  # it follows, unless it was given a mode of its own or was started only to look
+        agent.state(_Inheritance).follows_parent = agent.settings.mode == agent.parent.settings.mode != "plan"
+        return
+    agent.on("session_start")(lambda: switch(agent, agent.settings.mode))
+
+    @agent.command("/mode")
+    async def choose_mode(name: str) -> str | None:
+        """Choose what runs unasked: ask, edits, yes or plan."""
+        if not name:
+            options = tuple(f"{mode}: {about}" for mode, about in ABOUT.items())
+            if not (answer := await agent.ask(Question(f"The mode is {agent.settings.mode}. Change it?", options))):
+                return f"The mode is {agent.settings.mode}."
+            name = answer.option.partition(":")[0] or answer.text or agent.settings.mode
+        for mode, about in ABOUT.items():
+            if mode == name.lower():
+                switch(agent, mode)
+                return f"Mode {mode}: {about}."
+        raise CommandError(f"There is no mode {name!r}. The modes are: {', '.join(ABOUT)}.")
 
 
 def current(agent: CodingAgent) -> Mode:
     if not agent.parent:
         return agent.settings.mode
     above = current(agent.parent)
-    return above if agent in _following else min(above, agent.settings.mode, key=list(ABOUT).index)
+    if agent.state(_Inheritance).follows_parent:
+        return above
+    return min(above, agent.settings.mode, key=list(ABOUT).index)
 
 
 def switch(agent: CodingAgent, mode: Mode) -> None:

@@ -11,13 +11,11 @@ from pith.host.files.text import NotText, read_text
 from pith.host.shell.named_paths import named_paths
 
 NAME = ".pithignore"
-
-
 PLUGIN = Plugin("pithignore", "Hides the files that `.pithignore` names.", stage="guards", after=["boundary"])
 
 
 def setup(agent: CodingAgent) -> None:
-    rules = Rules(agent)
+    rules = IgnoreRules(agent)
     rules.refresh()
     agent.on("session_start")(rules.refresh)
     agent.on("turn_start")(lambda _: rules.refresh())
@@ -28,29 +26,28 @@ def setup(agent: CodingAgent) -> None:
         effects, workspace = action.effects, agent.workspace
         if not rules.exist or not (effects.reads or effects.writes or effects.command):
             return None
-        if rules.fault:
-            return Refusal(f"Not run: {rules.fault}, so any file may be a hidden one. Ask the user to mend it.")
+        if rules.error:
+            return Refusal(f"Not run: {rules.error}, so any file may be a hidden one. Ask the user to fix it.")
         if workspace.resolve(workspace.root / NAME) in effects.writes:
             return Refusal(f"Not run: only the user may change {NAME}.")
-        for path in (*effects.reads, *effects.writes, *named_paths(effects.command or "", workspace)):
+        for path in (*effects.reads, *effects.writes, *named_paths(effects.command or "", workspace.shell.cwd)):
             if rules.hides(path):
-                return Refusal(
-                    f"Not run: the user hides {workspace.relative(path)} from you with {NAME}. Do without it."
-                )
+                name = workspace.relative(path)
+                return Refusal(f"Not run: the user hides {name} from you with {NAME}. Do without it.")
         return None
 
 
-class Rules:
+class IgnoreRules:
     def __init__(self, agent: CodingAgent) -> None:
         self._agent = agent
         self._texts: list[str] = []
         self._patterns: list[Patterns] = []
         self._roots: list[str] = []
-        self.fault = ""
+        self.error = ""
 
     @property
     def exist(self) -> bool:
-        return bool(self._patterns or self.fault)
+        return bool(self._patterns or self.error)
 
     def refresh(self) -> None:
         """In a worktree, the rules of the folder that pith began in hold too: .pithignore may not be committed."""
@@ -59,16 +56,16 @@ class Rules:
             if (root := os.path.join(agent.workspace.root, "")) not in self._roots:
                 self._roots.append(root)
             agent = agent.parent
-        texts, self.fault = [], ""
+        texts, self.error = [], ""
         for root in self._roots:
             try:
                 texts.append(read_text(Path(root, NAME)))
             except FileNotFoundError:
                 continue
             except OSError as error:
-                self.fault = f"{NAME} cannot be read ({error.strerror})"
+                self.error = f"{NAME} cannot be read ({error.strerror})"
             except NotText as error:
-                self.fault = f"{NAME} {error}"
+                self.error = f"{NAME} {error}"
         if texts != self._texts:
             self._texts, self._patterns = texts, [Patterns(text.split("\n")) for text in texts]
         hiding = self._agent.workspace.hiding
@@ -81,4 +78,4 @@ class Rules:
             for patterns in self._patterns:
                 if patterns.verdict(name) or (patterns.verdict(f"{name}/") and os.path.isdir(whole)):
                     return True
-        return bool(self.fault)
+        return bool(self.error)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pith import CodingAgent, ModelError, Outcome, Plugin, Question, UserMessage
+from pith import CodingAgent, ModelError, Outcome, Plugin, Question, Section, UserMessage
 from pith.events import Notice, State
 from pith.host.showing import visible
 from pith.plugins.permissions import modes
@@ -22,43 +22,38 @@ KEEP_PLANNING = "no, stay in plan mode"
 LONGEST_KEPT_PLAN = 6000
 
 
+class PlanSettings(Section):
+    plan_model: str | None = None
+    """The model that carries out an approved plan. Left out, the one that made it."""
+
+
 PLUGIN = Plugin(
-    "plan", "Plan mode: the model explores and proposes, and acts once you approve.", stage="guards", after=["consent"]
+    "plan", "Plan mode: the model proposes, and acts once you approve.", stage="guards", after=["consent"], settings=PlanSettings
 )
 
 
 def setup(agent: CodingAgent) -> None:
-    told: bool | None = None  # does the model believe that it is in plan mode?
-
-    @agent.on("turn_start")
-    def look_back(_: object) -> None:
-        nonlocal told
-        told = None  # the session may have been resumed, or rewound
-
     @agent.on("before_request")
-    def keep_the_model_informed(_: object) -> None:
-        nonlocal told
-        if told is None:
-            told = [False, *agent.records("plan.told", bool)][-1]
+    def announce_mode_change(_: object) -> None:
+        told = [False, *agent.records("plan.told", bool)][-1]  # does the model believe that it is in plan mode?
         if (planning := modes.current(agent) == "plan") != told:
             reading = "You can only read and search: change nothing."
             agent.note((reading if agent.parent else ENTERED) if planning else LEFT)
-            agent.record("plan.told", told := planning)
+            agent.record("plan.told", planning)
 
     if agent.parent:
         return
 
     @agent.on("before_stop")
     async def present(outcome: Outcome) -> str | None:
-        nonlocal told
         if agent.settings.mode != "plan" or outcome.status != "done" or not outcome.answer.strip():
             return None
         answer = await agent.ask(Question("Carry out this plan?", (*CHOICES, KEEP_PLANNING), visible(outcome.answer)))
-        if not answer or not (mode := "ask" if answer.option == "yes" else CHOICES.get(answer.option)):
-            return (
-                f"Not approved yet. Revise the plan. The user says: {answer.text}" if answer and answer.text else None
-            )
-        if name := agent.settings.plan_model:
+        if not answer:
+            return None
+        if not (mode := "ask" if answer.option == "yes" else CHOICES.get(answer.option)):
+            return f"Not approved yet. Revise the plan. The user says: {answer.text}" if answer.text else None
+        if name := agent.settings_of(PlanSettings).plan_model:
             try:
                 agent.use_model(name)
             except ModelError as error:
@@ -68,7 +63,7 @@ def setup(agent: CodingAgent) -> None:
             agent.emit(Notice("plan", f"{agent.model.info.name} carries out the plan."))
         modes.switch(agent, mode)
         agent.record("plan.approved", outcome.answer)
-        agent.record("plan.told", told := False)
+        agent.record("plan.told", False)
         return APPROVED
 
     @agent.on("before_compact")

@@ -28,40 +28,40 @@ _NEW_REPOSITORY = (
 def watch(agent: CodingAgent, back_end: str) -> None:
     workspace = agent.workspace
     known: dict[str, object] | None = None
-    due = False
+    command_ran = False
 
-    def look() -> dict[str, object]:
+    def snapshot() -> dict[str, object]:
         places = workspace.boundary.protected()
         if back_end == "landlock":
-            for exposed in workspace.boundary.exposed():
+            for exposed in workspace.boundary.exposed:
                 places += [exposed / name for name in OWN_SETTINGS] if exposed in workspace.folders else [exposed]
         return {file: _state(file) for place in places for file in islice(_files(str(place)), MOST_FILES)}
 
     @agent.on("turn_start")
-    def take_stock(_: object) -> None:
+    def take_snapshot(_: object) -> None:
         nonlocal known
         if known is None or not workspace.shell.busy():  # with nothing running, a change is the user's own
-            known = look()
+            known = snapshot()
 
     @agent.on("checkpoint")
     def expect_a_command(action: Action) -> None:
-        nonlocal known, due
-        if action.effects.command and action.effects.command == workspace.shell.let_out:
+        nonlocal known, command_ran
+        if action.effects.command and action.effects.command == workspace.shell.exempted:
             compare()
             known = None
-        due |= bool(action.effects.command) and not action.effects.read_only
+        command_ran |= bool(action.effects.command) and not action.effects.read_only
 
     @agent.on("after_tool")
     def after_a_command(*_: object) -> None:
-        nonlocal due
-        if due or known is None:
-            due = False
+        nonlocal command_ran
+        if command_ran or known is None:
+            command_ran = False
             compare()
 
     @agent.on("turn_end")
     def compare(*_: object) -> None:
         nonlocal known
-        before, known = known, look()
+        before, known = known, snapshot()
         if before is None:
             return
         changed = sorted(file for file in {*before, *known} if before.get(file) != known.get(file))
@@ -77,7 +77,7 @@ def _report(agent: CodingAgent, changed: list[str]) -> None:
     agent.record("sandbox.tampered", changed)
     stores = tuple(f"{agent.workspace.folders.state / name}/" for name in ("trust", "consent"))
     for file in changed:
-        if file.startswith(stores):  # only the user gives trust and consent, and can give them again
+        if file.startswith(stores):  # only the user gives trust and approval, and can give them again
             with suppress(OSError):
                 os.unlink(file)
 

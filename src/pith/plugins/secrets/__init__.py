@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
-from weakref import WeakValueDictionary
 
-from pith import Action, Call, CodingAgent, Plugin, Refusal, Result
+from msgspec.structs import replace
+
+from pith import Action, Call, CodingAgent, Plugin, Refusal, Result, Section
 from pith.events import Notice
 from pith.host.shell.named_paths import named_paths
 from pith.plugins.mcp.settings import McpSettings
-from pith.plugins.secrets import restoring
+from pith.plugins.secrets.patterns import MASK
+from pith.host.files.text import LARGEST_FILE
+from pith.host.workspace import Workspace
 from pith.plugins.secrets.masking import Masker
 from pith.plugins.secrets.sources import Sources
 from pith.plugins.secrets.values import is_ordinary
@@ -20,39 +24,43 @@ PROVIDERS = (
     "|TOGETHER|TOGETHERAI|FIREWORKS|FIREWORKS_AI|CEREBRAS|COHERE|PERPLEXITY|DASHSCOPE|ZAI|OLLAMA|LITELLM|BRAVE|TAVILY"
 )
 PROVIDER_KEY = rf"(?:{PROVIDERS})_(?:API_KEY|AUTH_TOKEN|ADMIN_KEY)|AWS_BEARER_TOKEN_BEDROCK"
-MOST_STUDIED = 20  # of the files that one command names
+MOST_SCANNED = 20  # of the files that one command names
 EXPLANATION = (
     "Text like [secret:...] stands for a hidden value. Leave it as it is when you edit or rewrite the file that it is"
     " in, and the value is kept. It works nowhere else."
 )
-_sources: WeakValueDictionary[int, Sources] = WeakValueDictionary()  # by filter, which sub-agents share
+_ALTERED = r"(?i)secret(?:%3A|\W{1,4})([0-9a-f]{8})"  # without its brackets, escaped for sed, or URL-encoded
+
+
+class SecretSettings(Section):
+    pass_env: list[str] = []
+    """Provider keys that commands may see, by the variable's name."""
 
 
 PLUGIN = Plugin(
-    "secrets", "Masks secrets before the model, the journal or a file of output sees them.", stage="start", uses=["mcp"]
+    "secrets", "Masks secrets before the model, the journal or a file of output sees them.", stage="start", uses=["mcp"], settings=SecretSettings
 )
 
 
 def setup(agent: CodingAgent) -> None:
     _withhold_provider_keys(agent)
-    sources = _sources.get(id(agent.filter)) if agent.parent else None
-    sources = sources or _attach(agent)
-    sources.cover(agent.workspace)
+    sources = agent.top.state(Sources, lambda: _attach(agent))  # sub-agents share the filter too
+    sources.add_workspace(agent.workspace)
     sources.search()  # now, since the warm start and the input history come before the first turn
 
     @agent.on("session_start")
     @agent.on("turn_start")
-    def look_again(*_: object) -> None:
-        sources.cover(agent.workspace)  # the added folders are known only by now
+    def search_again(*_: object) -> None:
+        sources.add_workspace(agent.workspace)  # the added folders are known only by now
         sources.search()
 
     @agent.on("before_tool")
     def restore_masks(action: Action) -> Call | Refusal | None:
         sources.refresh(agent.workspace.root)
         effects = action.effects
-        for path in [*effects.reads, *named_paths(effects.command or "", agent.workspace)[:MOST_STUDIED]]:
-            sources.study(path)
-        return restoring.restore(agent.workspace, sources, action)
+        for path in [*effects.reads, *named_paths(effects.command or "", agent.workspace.shell.cwd)[:MOST_SCANNED]]:
+            sources.scan(path)
+        return _restore(agent.workspace, sources, action)
 
     @agent.on("after_tool")
     def learn_what_the_call_wrote(result: Result, call: Call) -> None:
@@ -72,7 +80,6 @@ def setup(agent: CodingAgent) -> None:
 def _attach(agent: CodingAgent) -> Sources:
     masker = Masker(agent.workspace.folders.state / "mask-key")
     sources = Sources(masker, agent.workspace, lambda text: agent.emit(Notice("secrets", text, "warning")))
-    _sources[id(agent.filter)] = sources
     sources.learn_variables({*os.environ.items(), *agent.variables.items()})
     for server in agent.settings_of(McpSettings).mcp_servers.values():
         sources.learn_variables([*server.env.items(), *server.headers.items()])
@@ -88,8 +95,41 @@ def _attach(agent: CodingAgent) -> Sources:
 
 
 def _withhold_provider_keys(agent: CodingAgent) -> None:
-    environment, key = agent.workspace.shell.environment, agent.settings.api_key
-    for name, value in list(environment.items()):
+    shell, key = agent.workspace.shell, agent.settings.api_key
+    for name, value in shell.environment.items():
         if re.fullmatch(PROVIDER_KEY, name) or (value == key and not is_ordinary(value)):
-            if name not in agent.settings.pass_env:
-                del environment[name]
+            if name not in agent.settings_of(SecretSettings).pass_env:
+                shell.set_variables({name: None})
+
+
+def _restore(workspace: Workspace, sources: Sources, action: Action) -> Call | Refusal | None:
+    """A mask in a call becomes its secret again in the file that it came from. Anywhere else, the call is refused."""
+    call, effects = action.call, action.effects
+    if effects.read_only and not effects.command and not effects.network:
+        return None
+    paths = () if effects.command or effects.network else effects.writes
+    texts = {key: value for key, value in call.arguments.items() if paths and isinstance(value, str) and key != "path"}
+    rest = [[value for key, value in call.arguments.items() if key not in texts], effects.command, *map(str, paths)]
+    if mask := _first_mask(sources, json.dumps(rest)):
+        advice = "Use the variable that holds it, such as $NAME, or change its file with edit."
+        return Refusal(f"Not run: {mask} is only a mask, and works in no command, path or argument. {advice}")
+
+    content = "\n".join(texts.values())
+    masks = re.findall(MASK, content)
+    origins = [sources.scan(path, LARGEST_FILE) if masks else sources.scan(path) for path in paths]
+    if altered := _first_mask(sources, re.sub(MASK, " ", content)):
+        return Refusal(f"Nothing was changed: {altered} is an altered mask. Copy it exactly, with its brackets.")
+    for mask in masks:
+        if not all(mask in known for known in origins):
+            return Refusal(
+                f"Nothing was changed: {mask} hides a secret that is not in {workspace.relative(paths[0])}, and works"
+                " only in the file it came from. Refer to the variable or write a placeholder, and tell the user."
+            )
+    restored = {key: re.sub(MASK, lambda mask: origins[0][mask[0]], value) for key, value in texts.items()}
+    return replace(call, arguments=call.arguments | restored) if masks else None
+
+
+def _first_mask(sources: Sources, text: str) -> str | None:
+    if whole := re.search(MASK, text):
+        return whole[0]
+    return next((match[0] for match in re.finditer(_ALTERED, text) if match[1].lower() in sources.masker.issued), None)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from io import StringIO
 from urllib.parse import unquote
 
-from pith.agent.config import parse_dotenv
 from pith.plugins.secrets import values
 
 _DOTENV = r"\.env(?:rc|[._-].+)?|.+\.env|\.flaskenv|\.dev\.vars(?:\..+)?|\.secrets"
@@ -45,9 +45,12 @@ def is_credentials_file(name: str) -> bool:
 
 def from_file(name: str, text: str) -> Iterator[str]:
     if re.fullmatch(_DOTENV, name):
+        from dotenv.parser import parse_stream
+
         lines = [(variable, "".join(forms)) for variable, *forms in re.findall(_LINE, text)]
         lines += [(variable, value.split()[0]) for variable, value in lines if value.strip()]  # a remark may follow
-        for variable, value in {*parse_dotenv(text)[0].items(), *lines}:
+        lines += [(line.key, line.value) for line in parse_stream(StringIO(text)) if line.key and line.value]
+        for variable, value in set(lines):
             yield from from_variable(variable, value)
             yield from _generated(variable, value)
     elif name == ".netrc":

@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pith.host.folders import private_folder
-from pith.plugins.secrets import shapes, values
-from pith.plugins.secrets.shapes import MASK, Span
+from pith.plugins.secrets import patterns, values
+from pith.plugins.secrets.patterns import MASK, Span
 from pith.plugins.secrets.values import SHORTEST
 
 LONGEST_WORD = 8000  # of a stream; past it, a word is passed on up to its last comma
@@ -24,12 +24,9 @@ _WORD = "".join(map(chr, range(0x21, 0x7F))) + "\x1b"
 class Masker:
     def __init__(self, key_file: Path) -> None:
         self._key_file = key_file
-        self._known: frozenset[str] = frozenset()  # replaced whole, as tools filter from their own threads
+        self.known: frozenset[str] = frozenset()  # replaced whole, as tools filter from their own threads
         self._words: frozenset[str] = frozenset()  # masked only where they stand as a password
         self.issued: set[str] = set()  # the digests of the masks made so far
-
-    def __len__(self) -> int:
-        return len(self._known)
 
     def learn(self, value: str, *, everywhere: bool = True) -> None:
         """From now on, mask this wherever it stands: as it is, in JSON, or in a URL."""
@@ -41,11 +38,11 @@ class Masker:
         if len(rows) > 1:  # line by line, since a mask must not change the number of lines
             rows = [row for row in rows if not row.startswith("-----") and not values.is_ordinary(row)]
         forms = {form for row in rows for form in (row, json.dumps(row)[1:-1], quote(row, safe=""))}
-        self._known |= {form for form in forms if len(form) >= SHORTEST and not re.search(MASK, form)}
+        self.known |= {form for form in forms if len(form) >= SHORTEST and not re.search(MASK, form)}
 
     def mask(self, text: str, found: dict[str, str] | None = None) -> str:
         """`found` is given each mask that was made, with what it stands for."""
-        while len(text) >= SHORTEST and (spans := self._spans(text)):  # a mask's edge may lay another secret bare
+        while len(text) >= SHORTEST and (spans := self._spans(text)):  # a mask's edge may expose another secret
             pieces, done = [], 0
             for start, end in spans:
                 secret = text[start:end]
@@ -60,12 +57,12 @@ class Masker:
 
     def hold(self, text: str) -> int:
         """How much of a stream's end may belong to a secret that is not yet whole."""
-        key = shapes.open_key(text)
+        key = patterns.open_key(text)
         cut = len(text) if key is None else key
         while True:
             word = len(text[:cut].rstrip(_WORD))
             cut = max(word, text.rfind(",", word, cut) + 1) if cut - word > LONGEST_WORD else word
-            starts = [shapes.open_assignment(text, cut), *(_across(text, cut, value) for value in self._known)]
+            starts = [patterns.open_assignment(text, cut), *(_across(text, cut, value) for value in self.known)]
             earlier = min((at for at in starts if at is not None), default=cut)
             if earlier == cut:
                 return len(text) - cut
@@ -73,7 +70,7 @@ class Masker:
 
     def _spans(self, text: str) -> list[Span]:
         """In order, with those that overlap joined, and none inside a mask."""
-        spans = sorted([*self._values(text), *shapes.tokens(text), *shapes.in_context(text)])
+        spans = sorted([*self._values(text), *patterns.tokens(text), *patterns.in_context(text)])
         if spans and "[secret:" in text:
             masked = {at for mask in re.finditer(MASK, text) for at in range(*mask.span())}
             spans = [span for span in spans if masked.isdisjoint(range(*span))]
@@ -88,8 +85,8 @@ class Masker:
     def _values(self, text: str) -> Iterator[Span]:
         for word in self._words:
             spans = (match.span() for match in re.finditer(re.escape(word), text))
-            yield from (span for span in spans if shapes.stands_as_secret(text, *span))
-        for value in self._known:
+            yield from (span for span in spans if patterns.stands_as_secret(text, *span))
+        for value in self.known:
             at = text.find(value)
             while at >= 0:
                 end = at + len(value)

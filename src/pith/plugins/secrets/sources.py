@@ -13,12 +13,12 @@ from pith.host.files.listing import NEVER_LISTED
 from pith.host.files.text import NotText, decode, read_bytes, read_text
 from pith.host.git import repository
 from pith.host.workspace import Workspace
-from pith.plugins.secrets import extraction, shapes, values, vocabulary
+from pith.plugins.secrets import extraction, patterns, values, vocabulary
 from pith.plugins.secrets.masking import Masker
 
 MOST_FOLDERS = 20_000  # that are searched, the shallowest first
 MOST_LEARNED = 500  # from ordinary files, since each value makes every text slower to mask
-LARGEST_STUDIED = 1 << 20
+LARGEST_SCANNED = 1 << 20
 _NOT_SEARCHED = {*NEVER_LISTED, "node_modules", "site-packages", ".cache"}
 _MEANT_TO_BE_BINARY = r"\.(?:sw\w|un~|gpg|enc|age|zip|gz)$"  # an editor's own file, or a packed copy
 Stamp = tuple[int, int] | None
@@ -26,7 +26,7 @@ Stamp = tuple[int, int] | None
 
 class Sources:
     def __init__(self, masker: Masker, workspace: Workspace, warn: Callable[[str], None]) -> None:
-        self._masker, self._warn = masker, warn
+        self.masker, self._warn = masker, warn
         self._project = repository.project_of(workspace.root)
         self._files: dict[str, Stamp] = {}  # credentials files, which need not exist yet
         self._folders: dict[str, Stamp] = {}
@@ -42,12 +42,12 @@ class Sources:
         if identifiers := set(filter(values.is_identifier, new - words)):
             words |= vocabulary.used_in(self._project, identifiers)
         for secret in new:
-            self._masker.learn(secret, everywhere=secret not in words)
+            self.masker.learn(secret, everywhere=secret not in words)
 
     def learn_variables(self, variables: Iterable[tuple[str, str]]) -> None:
         self.learn(secret for name, value in variables for secret in extraction.from_variable(name, value))
 
-    def cover(self, workspace: Workspace) -> None:
+    def add_workspace(self, workspace: Workspace) -> None:
         """Search all of the workspace's repository from now on, and the checkout that a worktree was made from."""
         origin, project = workspace.origin, repository.project_of
         for top in (project(workspace.root), project(origin), repository.main_checkout(origin)):
@@ -70,10 +70,10 @@ class Sources:
         changed = [file for file in list(self._files) if _has_changed(self._files, file)]
         self.learn(secret for file in changed for secret in self._read(Path(file)))
 
-    def study(self, path: Path, largest: int = LARGEST_STUDIED) -> dict[str, str]:
+    def scan(self, path: Path, largest: int = LARGEST_SCANNED) -> dict[str, str]:
         """Each mask that has come from this file, with its value.
 
-        What only its context gives away is learned, as a diff or `tail` may show it without that context.
+        A value that is recognised only by its context is learned, as a diff or `tail` may show it without that context.
         """
         origins = self._origins.get(path, {})
         with suppress(OSError, NotText):
@@ -82,16 +82,13 @@ class Sources:
             if extraction.is_credentials_file(path.name):
                 self._files.setdefault(str(path), None)
                 self.refresh()
-            found = [content[start:end] for start, end in shapes.in_context(content)]
-            self.learn(found[: max(0, MOST_LEARNED - len(self._masker))])
-            self._masker.mask(content, origins)
-            origins |= {mask: mask for mask in re.findall(shapes.MASK, content) if mask not in origins}
+            found = [content[start:end] for start, end in patterns.in_context(content)]
+            self.learn(found[: max(0, MOST_LEARNED - len(self.masker.known))])
+            self.masker.mask(content, origins)
+            origins |= {mask: mask for mask in re.findall(patterns.MASK, content) if mask not in origins}
         if origins:
             self._origins[path] = origins
         return origins
-
-    def was_issued(self, digest: str) -> bool:
-        return digest in self._masker.issued
 
     def _list(self, folders: Iterable[str]) -> None:
         pending = deque(folders)

@@ -1,4 +1,4 @@
-"""Whether a named value is a secret, judged by its name and by how it is spelled."""
+"""Whether a named value is a secret, judged by its name and by its characters."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def is_public_name(name: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    """A stand-in, a switch, a path, or something too short to tell from other text."""
+    """A dummy value, a switch, a path, or something too short to tell from other text."""
     if len(value) < SHORTEST or len(set(value)) < 3:
         return True
     if re.fullmatch(r"(?:~|\.{0,2})/[\w./-]+", value) and ("." in value or value.islower() or os.path.exists(value)):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pith.host.files import listing
 from pith.host.files.text import NotText, read_text
-from pith.plugins.secrets import shapes
+from pith.plugins.secrets import patterns
 
 MOST_FILES = 20_000
 MOST_CHARACTERS = 20 << 20
@@ -41,6 +41,6 @@ def _is_used(word: str, source: str) -> bool:
     for match in re.finditer(re.escape(word), source):
         # A string such as "Summer2024" is more likely the password itself, passed by position.
         quoted = re.fullmatch(r"([\"'`]).*\1", source[max(0, match.start() - 1) : match.end() + 1])
-        if not (quoted and re.search(r"\d", word)) and not shapes.stands_as_secret(source, *match.span()):
+        if not (quoted and re.search(r"\d", word)) and not patterns.stands_as_secret(source, *match.span()):
             return True
     return False

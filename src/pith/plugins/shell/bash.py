@@ -9,14 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Interrupted, Output, Plugin, Result, ToolError
-from pith.core.tools import running_call
-from pith.events import CallOutput, Event, State
+from pith.events import CallOutput
 from pith.host.shell.spill import Capture
+from pith.plugins.permissions.approval import is_read_only
+from pith.plugins.shell.jobs import Jobs
 
-_MOVES_THE_SHELL = re.compile(r"\b(cd|pushd|popd|export|unset)\b")
-
-
-PLUGIN = Plugin("bash", "The `bash` tool.", stage="tools", after=["files"])
+PLUGIN = Plugin("bash", "The `bash` tool.", stage="tools", uses=["consent"], after=["files"])
+_CHANGES_SHELL_STATE = re.compile(r"\b(cd|pushd|popd|export|unset)\b")
 
 
 def setup(agent: CodingAgent) -> None:
@@ -27,19 +26,15 @@ def setup(agent: CodingAgent) -> None:
         places = [agent.workspace.root / place for place in agent.records("bash.cwd", str)[-1:]]
         shell.cwd = next(filter(Path.is_dir, places), otherwise)
 
-    def follow_a_branch(event: Event) -> None:
-        if isinstance(event, State) and event.key == "branch":
-            restore_cwd(agent.workspace.root)
-
     agent.on("session_start")(lambda: restore_cwd(shell.cwd))
-    agent.listen(follow_a_branch)
+    agent.on("branch")(lambda: restore_cwd(agent.workspace.root))
 
     @agent.on("rewrite_call")
     def add_directory(call: Call) -> Call:
         return replace(call, directory=agent.workspace.directory)
 
     @agent.on("after_tool")
-    def state_directory(result: Result, call: Call) -> Result | None:
+    def mention_directory(result: Result, call: Call) -> Result | None:
         """A result names its file from the root, and the model must not take that for the path to send."""
         if not call.directory or "path" not in call.arguments:
             return None
@@ -48,7 +43,7 @@ def setup(agent: CodingAgent) -> None:
     def effects(command: str, **_: object) -> Effects:
         if not command.strip() or "\0" in command:
             raise ToolError("Not run: the command is empty, or holds a NUL character.")
-        return Effects(shell.reads_only(command), command=command, alone=bool(_MOVES_THE_SHELL.search(command)))
+        return Effects(is_read_only(agent, command), command=command, alone=bool(_CHANGES_SHELL_STATE.search(command)))
 
     @agent.tool(effects=effects)
     async def bash(command: str, timeout: float | None = None, background: bool = False) -> Output:
@@ -58,9 +53,12 @@ def setup(agent: CodingAgent) -> None:
             timeout: seconds
             background: for servers and other programs that keep running
         """
+        read_only = is_read_only(agent, command)
+        if background and "jobs" in agent.plugins:
+            return await agent.state(Jobs).start(command, read_only)
         if background:
             raise ToolError("Not run: background jobs are switched off. End the command with `> log 2>&1 &` instead.")
-        call_id, began_in = running_call.get().id, shell.cwd
+        call_id, began_in = agent.running_call.id if agent.running_call else "", shell.cwd
         seconds = timeout if timeout and timeout > 0 else agent.settings.command_timeout
         capture = Capture(
             agent.filter,
@@ -69,7 +67,7 @@ def setup(agent: CodingAgent) -> None:
             lambda text: agent.emit(CallOutput(call_id, text)),
         )
         try:
-            code = await shell.run(command, capture.add, seconds, read_only=shell.reads_only(command))
+            code = await shell.run(command, capture.add, seconds, read_only=read_only)
         except asyncio.CancelledError:
             raise Interrupted(f"{capture.finish()}\n[Interrupted by the user; it did not finish.]".lstrip()) from None
         ending = f"exit code {code}"

@@ -9,19 +9,16 @@ import shutil
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError
 from pith.host import installing
-from pith.plugins.terminal.keys import key_name
-from pith.plugins.terminal.screens import fresh_or_visible, settle, show, watch
-from pith.plugins.terminal.tmux import Screen, Tmux
+from pith.plugins.terminal.screens import unseen_text, wait_until_quiet, show, wait_for_text
+from pith.plugins.terminal.tmux import Tmux, key_name
 
 MOST_OPEN = 4
-
 
 PLUGIN = Plugin("terminal", "The `terminal` tool, for programs that need a keyboard.", stage="tools", after=["jobs"])
 
 
 def setup(agent: CodingAgent) -> None:
     terminals: dict[str, Tmux] = {}
-    last: dict[str, Screen] = {}
 
     async def close_all() -> None:
         if not agent.settings.keep_running:
@@ -57,7 +54,7 @@ def setup(agent: CodingAgent) -> None:
             raise ToolError(f"{MOST_OPEN} terminals are open: {', '.join(terminals)}. Close one first.")
         tmux = Tmux(shutil.which("tmux") or "tmux", agent.workspace)
         await tmux.start(command)
-        terminals[name], last[name] = tmux, Screen("", 0, None)
+        terminals[name] = tmux
 
     @agent.tool(effects=effects, listed=None if shutil.which("tmux") else False)
     async def terminal(
@@ -82,27 +79,27 @@ def setup(agent: CodingAgent) -> None:
             await open_terminal(name, command)
         tmux, sends = terminals[name], line is not None or bool(keys)
         if sends:
-            last[name] = await tmux.screen()
-            if last[name].exit_code is not None:
-                return Output(show(name, last[name], last[name], "nothing was typed"), failed=True)
+            tmux.last_screen = await tmux.screen()
+            if tmux.last_screen.exit_code is not None:
+                return Output(show(name, tmux.last_screen, tmux.last_screen, "nothing was typed"), failed=True)
             if line is not None:
                 await tmux.type(f"{line}\n")
             if keys:
                 await tmux.press([key_name(key) for key in keys])
-        before, remark = last[name], ""
+        before, remark = tmux.last_screen, ""
         try:
             if wait_for:
-                screen, found = await watch(tmux, wait_for, before if sends else None, line or "", timeout)
+                screen, found = await wait_for_text(tmux, wait_for, before if sends else None, line or "", timeout)
                 remark = "" if found else "the text did not appear"
             else:
-                screen = await (settle(tmux, before) if sends or command else tmux.screen())
+                screen = await (wait_until_quiet(tmux, before) if sends or command else tmux.screen())
         except ToolError:
             if close:
                 await terminals.pop(name).close()
                 return Output(f"[terminal {name} was closed]")
             raise
-        last[name] = screen
+        tmux.last_screen = screen
         if close:
             await terminals.pop(name).close()
-            return Output(f"{fresh_or_visible(before, screen)}\n[terminal {name} was closed]")
+            return Output(f"{unseen_text(before, screen)}\n[terminal {name} was closed]")
         return Output(show(name, before, screen, remark))

@@ -8,10 +8,10 @@ from pith.plugins.shell.waiting import first_match
 from pith.plugins.terminal.tmux import Screen, Tmux
 
 QUIET_SECONDS = 0.4  # a screen that stays the same for this long has settled
-PATIENT_SECONDS = 3  # for a first sign of life, and for a screen that never settles
+LONGEST_WAIT = 3  # seconds, for the first output, and for a screen that never settles
 
 
-async def settle(tmux: Tmux, before: Screen) -> Screen:
+async def wait_until_quiet(tmux: Tmux, before: Screen) -> Screen:
     """The screen, once it has changed and then kept still."""
     clock = asyncio.get_running_loop().time
     began = changed = clock()
@@ -20,18 +20,18 @@ async def settle(tmux: Tmux, before: Screen) -> Screen:
         if (now := await tmux.screen()) != screen:
             screen, changed = now, clock()
         still = screen.text != before.text and clock() - changed >= QUIET_SECONDS
-        if still or screen.exit_code is not None or clock() - began >= PATIENT_SECONDS:
+        if still or screen.exit_code is not None or clock() - began >= LONGEST_WAIT:
             return screen
         await asyncio.sleep(0.1)
 
 
-async def watch(tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float) -> tuple[Screen, bool]:
+async def wait_for_text(tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float) -> tuple[Screen, bool]:
     """Wait for `pattern`. After typing, neither the old screen nor the echo of the line counts."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds
     while True:
         screen = await tmux.screen()
-        text = added(before.text, screen.text).replace(typed, "", 1) if before else fresh_or_visible(screen, screen)
+        text = added(before.text, screen.text).replace(typed, "", 1) if before else unseen_text(screen, screen)
         # Rows have lost their last blanks, but a pattern such as ">>> " has not.
         found = first_match(pattern.rstrip(" ") or pattern, text) is not None
         if found or screen.exit_code is not None or clock() >= deadline:
@@ -48,7 +48,7 @@ def added(old: str, new: str) -> str:
     return "\n".join(line for line in new.split("\n") if line not in lines)
 
 
-def fresh_or_visible(before: Screen, screen: Screen) -> str:
+def unseen_text(before: Screen, screen: Screen) -> str:
     """The screen, and above it whatever scrolled past unseen."""
     count = max(screen.visible, added(before.text, screen.text).count("\n") + 1)
     return "\n".join(screen.text.split("\n")[-count:]).strip("\n") or "(the screen is empty)"
@@ -56,4 +56,4 @@ def fresh_or_visible(before: Screen, screen: Screen) -> str:
 
 def show(name: str, before: Screen, screen: Screen, remark: str) -> str:
     status = "is running" if screen.exit_code is None else f"ended with exit code {screen.exit_code}"
-    return f"{fresh_or_visible(before, screen)}\n[terminal {name} {'; '.join(filter(None, (status, remark)))}]"
+    return f"{unseen_text(before, screen)}\n[terminal {name} {'; '.join(filter(None, (status, remark)))}]"

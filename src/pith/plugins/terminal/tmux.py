@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,9 +20,28 @@ from pith.host.workspace import Workspace
 COLUMNS, ROWS = 120, 40
 SCROLLBACK = 200  # lines that are read above the screen
 CLIENT_SECONDS = 10
-# The inner shell may exec or exit. The outer one outlives Ctrl-C, and lingers so that tmux reads the last output.
+# The inner shell may exec or exit. The outer one outlives Ctrl-C, and waits a moment so that tmux reads the last output.
 # It leaves the exit code in the title, since tmux may call a pane dead before it has learnt the status.
 _RUNNER = r'trap : INT QUIT; bash --norc -c "$PITH_PROGRAM"; printf "\033]2;exit %s\007" $?; sleep 0.05'
+_KEYS = {
+    name.lower(): name
+    for name in (
+        *("Enter", "Escape", "Tab", "BTab", "Space", "BSpace", "DC", "Up", "Down", "Left", "Right"),
+        *("Home", "End", "PageUp", "PageDown", *(f"F{number}" for number in range(1, 13))),
+    )
+} | {"return": "Enter", "esc": "Escape", "backspace": "BSpace", "delete": "DC"}
+
+
+def key_name(key: str) -> str:
+    """tmux's name for a key that a model named. tmux would type an unknown name out as text."""
+    if len(key) == 1 and key.isprintable():
+        return key
+    if named := _KEYS.get(key.lower().removeprefix("arrow")):
+        return named
+    if chord := re.fullmatch(r"(?i)(?:(c|ctrl|control)[-+]|(\^)|(?:m|alt|meta)[-+])(.+)", key):
+        rest = key_name(chord[3])
+        return f"C-{rest.lower() if len(rest) == 1 else rest}" if chord[1] or chord[2] else f"M-{rest}"
+    raise ToolError(f"{key!r} is not a key. Use line for text. Keys are single characters, Enter, Up, Escape, C-c...")
 
 
 class Screen(NamedTuple):
@@ -37,12 +57,13 @@ class Tmux:
         self._path = shlex.quote(str(workspace.boundary.make_temp() / f"tmux-{os.urandom(4).hex()}"))
         self._tmux = f"{shlex.quote(program)} -u -S {self._path}"
         self._server: Process | None = None
+        self.last_screen = Screen("", 0, None)  # as the model last saw it
 
     async def start(self, command: str) -> None:
-        said: list[str] = []
+        errors: list[str] = []
         # In the foreground, the server stays in a process group that ends with pith.
         serve = f"PITH_PROGRAM={shlex.quote(command)} exec {self._tmux} -f /dev/null -D"
-        self._server = await self._shell.start(f"unset TMUX TMUX_PANE; {serve}", said.append)
+        self._server = await self._shell.start(f"unset TMUX TMUX_PANE; {serve}", errors.append)
         options = "set -g remain-on-exit on \\; set -g remain-on-exit-format '' \\; set -g status off"
         session = f"new-session -d -x {COLUMNS} -y {ROWS} bash --norc -c {shlex.quote(_RUNNER)}"
         up = f"for _ in {{1..100}}; do [ -S {self._path} ] && break; sleep 0.05; done"
@@ -50,7 +71,7 @@ class Tmux:
             await self._client(f"{up}; {self._tmux} -N {options} \\; {session}")
         except ToolError as error:
             await self.close()
-            raise ToolError(f"{error} {''.join(said)}\nThe terminal needs tmux 3.3 or newer.") from None
+            raise ToolError(f"{error} {''.join(errors)}\nThe terminal needs tmux 3.3 or newer.") from None
         except asyncio.CancelledError:
             await self.close()
             raise

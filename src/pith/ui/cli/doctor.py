@@ -181,11 +181,11 @@ def _check_sandbox(report: Report, wanted: str) -> None:
     if wanted == "off":
         report("warn", "sandbox", 'Switched off, so commands run unconfined. Set sandbox = "auto".')
     elif back_end == "none" and wanted != "auto":
-        report("FAIL", "sandbox", f"{wanted} does not work here, so pith will not start. {sandbox.why_not(wanted)}")
+        report("FAIL", "sandbox", f"{wanted} does not work here, so pith will not start. {sandbox.why_unavailable(wanted)}")
     elif back_end == "none":
-        report("warn", "sandbox", sandbox.none_works())
+        report("warn", "sandbox", sandbox.no_sandbox_warning())
     elif back_end == "landlock":
-        cure = 'Set sandbox = "auto".' if sandbox.available() == "bubblewrap" else sandbox.why_not("bubblewrap")
+        cure = 'Set sandbox = "auto".' if sandbox.available() == "bubblewrap" else sandbox.why_unavailable("bubblewrap")
         report("warn", "sandbox", f"{sandbox.LANDLOCK_LIMIT} {cure}")
     else:
         report("ok", "sandbox", back_end)

@@ -8,18 +8,15 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pith.host import installing
-from pith.host.boundary import Boundary
+from pith.host.boundary import Boundary, within
 from pith.host.words import one_line
-from pith.plugins.sandbox.backends import bubblewrap, seatbelt
-
-if TYPE_CHECKING:
-    from pith.plugins.sandbox.backends.landlock import Rules
+from pith.plugins.sandbox.backends import bubblewrap, landlock, seatbelt
 
 BACK_ENDS = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
-_APPARMOR_CURE = (
+_APPARMOR_FIX = (
     "sudo apt install apparmor-profiles"
     " && sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/"
     " && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
@@ -27,29 +24,29 @@ _APPARMOR_CURE = (
 LANDLOCK_LIMIT = "Under Landlock, commands can change git's hooks and settings; pith only reports it."
 
 
-def none_works() -> str:
-    return f"No sandbox works here, so commands run unconfined. {why_not(BACK_ENDS[0])}"
+def no_sandbox_warning() -> str:
+    return f"No sandbox works here, so commands run unconfined. {why_unavailable(BACK_ENDS[0])}"
 
 
-def why_not(name: str) -> str:
-    """The cause and the cure, for a back end that does not work here."""
+def why_unavailable(name: str) -> str:
+    """The cause and the fix, for a back end that does not work here."""
     if name not in BACK_ENDS:
         return f"This system has no {name}."
     if name == "landlock":
         return "Landlock needs Linux 5.19 or later, with the module switched on."
     if name == "seatbelt":
-        return f"sandbox-exec failed, as it does inside another sandbox: {_trial_error(name)}"
+        return f"sandbox-exec failed, as it does inside another sandbox: {_probe_error(name)}"
     if not bubblewrap.is_installed():
-        then = f" && {_APPARMOR_CURE}" if bubblewrap.apparmor_restricts() else ""
+        then = f" && {_APPARMOR_FIX}" if bubblewrap.apparmor_restricts() else ""
         return f"bubblewrap is not installed. Run `{installing.package('bubblewrap')}{then}`."
     if blocked_by_apparmor():
-        return f"AppArmor keeps bubblewrap from using user namespaces. Load its profile: `{_APPARMOR_CURE}`."
+        return f"AppArmor keeps bubblewrap from using user namespaces. Load its profile: `{_APPARMOR_FIX}`."
     cure = "It needs user namespaces, which a container or a sysctl may forbid."
-    return f"bubblewrap is installed, but fails with {_trial_error(name)!r}. {cure}"
+    return f"bubblewrap is installed, but fails with {_probe_error(name)!r}. {cure}"
 
 
 def blocked_by_apparmor() -> bool:
-    error = _trial_error("bubblewrap") or ""
+    error = _probe_error("bubblewrap") or ""
     return bubblewrap.apparmor_restricts() and bool(re.search("Permission denied|not permitted|No permissions", error))
 
 
@@ -59,18 +56,14 @@ def available(wanted: str = "auto") -> str:
 
 
 def _works(name: str) -> bool:
-    if name == "landlock":
-        from pith.plugins.sandbox.backends import landlock
-
-        return landlock.version() >= landlock.OLDEST_USABLE
-    return _trial_error(name) is None
+    return landlock.version() >= landlock.OLDEST_USABLE if name == "landlock" else _probe_error(name) is None
 
 
 @cache
-def _trial_error(name: str) -> str | None:
-    trial = bubblewrap.trial() if name == "bubblewrap" else seatbelt.trial()
+def _probe_error(name: str) -> str | None:
+    probe = bubblewrap.probe() if name == "bubblewrap" else seatbelt.probe()
     try:
-        done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, env={"LC_ALL": "C"})
+        done = subprocess.run(probe, stdin=subprocess.DEVNULL, capture_output=True, timeout=10, env={"LC_ALL": "C"})
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
     return one_line(done.stderr.decode(errors="replace"), 200) if done.returncode else None
@@ -79,7 +72,7 @@ def _trial_error(name: str) -> str | None:
 class Sandbox:
     def __init__(self, back_end: str, boundary: Boundary, *, network: bool) -> None:
         self.back_end, self.boundary, self.network = back_end, boundary, network
-        self._rules: Rules | None = None
+        self._rules = landlock.Rules()
 
     def start(self, program: list[str], *, read_only: bool, cwd: Path, **options: Any) -> subprocess.Popen[bytes]:
         """`subprocess.Popen`, confined. A read-only program has no network, and writes nowhere."""
@@ -88,29 +81,24 @@ class Sandbox:
         if self.back_end == "seatbelt":
             words = seatbelt.command(areas, temp, [] if read_only else seatbelt.user_folders(), network=network)
             return subprocess.Popen(words + program, cwd=cwd, **options)
-
-        from pith.plugins.sandbox.backends import landlock
-
         if self.back_end == "bubblewrap":
             program = bubblewrap.command(areas, temp, cwd, self._kept_in_tmp(), network=network) + program
             if bubblewrap.is_setuid():  # Landlock would take away the rights that it needs
                 return subprocess.Popen(program, cwd=cwd, **options)
-            return landlock.fenced(lambda: subprocess.Popen(program, cwd=cwd, **options), mounts=True)
-        self._rules = self._rules or landlock.Rules()
-        confine = self._rules.confinement(areas, network=network, read_only=read_only)
-        return landlock.fenced(lambda: subprocess.Popen(program, cwd=cwd, preexec_fn=confine, **options), mounts=False)
+            return landlock.start_scoped(lambda: subprocess.Popen(program, cwd=cwd, **options), mounts=True)
+        with self._rules.confinement(areas, network=network, read_only=read_only) as confine:
+            options["preexec_fn"] = confine
+            return landlock.start_scoped(lambda: subprocess.Popen(program, cwd=cwd, **options), mounts=False)
 
     def locate(self, path: Path) -> Path:
         """Where a path that a command uses really is: under bubblewrap, its /tmp is the private folder."""
-        if self.back_end != "bubblewrap" or not path.is_relative_to("/tmp") or self._keeps(path):
-            return path
-        return self.boundary.make_temp() / path.relative_to("/tmp")
+        in_private_tmp = self.back_end == "bubblewrap" and path.is_relative_to("/tmp")
+        if in_private_tmp and not within(path, [self.boundary.temp, *self._kept_in_tmp()]):
+            return self.boundary.make_temp() / path.relative_to("/tmp")
+        return path
 
     def can_enter(self, folder: Path) -> bool:
         return self.locate(folder) == folder and not self.boundary.hides(folder)
-
-    def _keeps(self, path: Path) -> bool:
-        return any(path.is_relative_to(kept) for kept in (self.boundary.temp, *self._kept_in_tmp()))
 
     def _kept_in_tmp(self) -> list[Path]:
         """The folders of the real /tmp that hold the workspace, the home folder or programs."""

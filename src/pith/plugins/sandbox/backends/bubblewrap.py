@@ -57,7 +57,7 @@ def apparmor_restricts() -> bool:
         return False
 
 
-def trial() -> list[str]:
+def probe() -> list[str]:
     return [*_base(network=False), "--", "/bin/sh", "-c", ":"]
 
 
@@ -68,13 +68,14 @@ def command(areas: Areas, temp: Path, cwd: Path, kept_in_tmp: list[Path], *, net
     words = _base(network=network)
     for device in graphics_cards() if writes else []:
         words += ["--dev-bind", device, device]
+    read_only = [] if writes else ["/dev"]
     if Path("/tmp") not in kept_in_tmp:
         words += ["--bind", str(temp), "/tmp"]
+        read_only += [] if writes else ["/tmp"]
     mounts = {path: access_in(areas, path) for path in kept_in_tmp} | dict.fromkeys(_services(), Access.HIDDEN)
     # A mount point cannot be renamed, so neither can the folders on the way to what is hidden.
     hidden = [path for path, access in areas.items() if access is Access.HIDDEN]
     mounts |= dict.fromkeys(writable_ancestors(areas, hidden), Access.WRITE) | areas
-    sealed = [] if writes else ["/dev", *["/tmp"] * (Path("/tmp") not in kept_in_tmp)]
     for path, access in sorted(mounts.items(), key=lambda mount: len(mount[0].parts)):
         if not os.path.exists(path):
             continue
@@ -84,10 +85,10 @@ def command(areas: Areas, temp: Path, cwd: Path, kept_in_tmp: list[Path], *, net
             continue
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
-            sealed.append(str(path))
+            read_only.append(str(path))
         else:
             words += ["--ro-bind", "/dev/null", str(path)]
-    for folder in sealed:  # last, since mount points had to be made in them
+    for folder in read_only:  # last, since mount points had to be made in them
         words += ["--remount-ro", folder]
     return [*words, "--chdir", str(cwd), "--"]
 

@@ -11,11 +11,9 @@ import errno
 import os
 import stat
 import struct
-import time
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
@@ -26,7 +24,6 @@ from pith.plugins.sandbox.backends.bubblewrap import graphics_cards
 
 T = TypeVar("T")
 Identity = tuple[int, int]
-Basis = list[tuple[str, Access, Identity | None]]
 OLDEST_USABLE = 2  # before it, no file could be moved from one folder to another
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _READ_FILE, _MOVE, _TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
@@ -51,96 +48,80 @@ def version() -> int:
         return 0
 
 
-def fenced(start: Callable[[], T], *, mounts: bool) -> T:
+def start_scoped(start: Callable[[], T], *, mounts: bool) -> T:
     """Start a program that can signal other commands, but not pith or the user's own programs."""
-    return _fenced_thread(mounts).submit(start).result() if version() >= 6 else start()
+    return _scoped_thread(mounts).submit(start).result() if version() >= 6 else start()
 
 
 @cache
-def _fenced_thread(mounts: bool) -> ThreadPoolExecutor:
-    """Landlock binds one thread and its children. All commands descend from this one, and so share its fence."""
+def _scoped_thread(mounts: bool) -> ThreadPoolExecutor:
+    """Landlock binds one thread and its children. All commands descend from this one, and so share its scope."""
 
-    def fence() -> None:
-        # A fence with any rule on files forbids mounts. One with none forbids moving files, once a child adds rules.
+    def restrict() -> None:
+        # A scope with any rule on files forbids mounts. One with none forbids moving files, once a child adds rules.
         ruleset = _ruleset(0 if mounts else _MOVE, _SCOPE_SOCKETS_AND_SIGNALS)
         if not mounts:
             _grant(ruleset, "/", _MOVE)
         _restrict(ruleset)
         os.close(ruleset)
 
-    return ThreadPoolExecutor(1, "pith-fence", fence)
+    return ThreadPoolExecutor(1, "pith-landlock", restrict)
 
 
 class Rules:
-    """Turns areas into rules. That takes a walk around each secret, so rules are kept until a folder changes."""
+    """Turns areas into rules, which takes a walk around each hidden place."""
 
     def __init__(self) -> None:
         # Known by inode, so that a new name changes nothing.
         self._hidden: set[Identity] = set()
         self._on_the_way: set[Identity] = set()
-        self._kept: dict[bool, _Ruleset] = {}
 
-    def confinement(self, areas: Areas, *, network: bool, read_only: bool) -> Callable[[], None]:
+    @contextmanager
+    def confinement(self, areas: Areas, *, network: bool, read_only: bool) -> Iterator[Callable[[], None]]:
         """A function for a child to call before exec."""
-        basis = [(str(path), access, _identity(str(path))) for path, access in areas.items()]
-        ruleset = self._kept.get(read_only)
-        if not ruleset or not ruleset.holds_for(basis):
-            ruleset = self._kept[read_only] = self._build(basis, read_only)
-        no_sockets = None if network else _socket_filter(local_too=read_only)
+        steps = None if network else _socket_filter(local_too=read_only)
+        write = _WRITE_FILE | _CHANGE_FOLDER | (_TRUNCATE if version() >= 3 else 0)
+        ruleset = _ruleset(write | _READ_FILE)
 
         def confine() -> None:
-            _restrict(ruleset.descriptor)
-            if no_sockets:
-                _checked(_libc.prctl, _SET_SECCOMP, 2, no_sockets.program, 0, 0)
+            _restrict(ruleset)
+            if steps:  # each is 8 bytes
+                _checked(_libc.prctl, _SET_SECCOMP, 2, struct.pack("@HP", len(steps) // 8, ctypes.addressof(steps)), 0, 0)
             if os.geteuid() == 0:
                 _drop_capabilities()
 
-        return confine
+        try:
+            self._grant_areas(ruleset, areas, write & ~_MAKE_DEVICES, read_only)
+            yield confine
+        finally:
+            os.close(ruleset)
 
-    def _build(self, basis: Basis, read_only: bool) -> _Ruleset:
-        write = _WRITE_FILE | _CHANGE_FOLDER | (_TRUNCATE if version() >= 3 else 0)
-        ruleset = _Ruleset(write | _READ_FILE, basis)
-        write &= ~_MAKE_DEVICES
-        for path, access, identity in basis:
-            if access is Access.HIDDEN and identity:
+    def _grant_areas(self, ruleset: int, areas: Areas, write: int, read_only: bool) -> None:
+        for path, access in areas.items():
+            if access is Access.HIDDEN and (identity := _identity(path)):
                 self._hidden.add(identity)
-                self._on_the_way.update(filter(None, (_identity(str(above)) for above in Path(path).parents)))
+                self._on_the_way.update(filter(None, map(_identity, path.parents)))
         self._grant_around(ruleset, "/", _READ_FILE)
-        for path, access, _ in basis:
+        for path, access in areas.items():
             if access is Access.WRITE:
-                _grant(ruleset.descriptor, path, write & ~_MOVE)  # or a secret could be moved to where it can be read
+                _grant(ruleset, path, write & ~_MOVE)  # or a secret could be moved to where it can be read
             if access is not Access.HIDDEN:
                 self._grant_around(ruleset, path, _READ_FILE | (_MOVE if access is Access.WRITE else 0))
-        for path in _SINKS if read_only else (*_SINKS, *_DEVICES, *graphics_cards()):
-            _grant(ruleset.descriptor, path, write)
-        return ruleset
+        for device in _SINKS if read_only else (*_SINKS, *_DEVICES, *graphics_cards()):
+            _grant(ruleset, device, write)
 
-    def _grant_around(self, ruleset: _Ruleset, path: str, rights: int) -> None:
+    def _grant_around(self, ruleset: int, path: str | Path, rights: int) -> None:
         if not (identity := _identity(path)) or identity in self._hidden:
             return
         if identity not in self._on_the_way:
-            _grant(ruleset.descriptor, path, rights)
+            _grant(ruleset, path, rights)
             return
-        ruleset.walked[path] = _changed_at(path)
         with suppress(OSError):
             for name in os.listdir(path):
                 self._grant_around(ruleset, os.path.join(path, name), rights)
 
 
-class _Ruleset:
-    def __init__(self, rights: int, basis: Basis) -> None:
-        self.descriptor = _ruleset(rights)
-        self.walked: dict[str, int] = {}  # folders, each with the time of its last change
-        self._basis, self._made_at = basis, time.time_ns()
-        weakref.finalize(self, os.close, self.descriptor)
-
-    def holds_for(self, basis: Basis) -> bool:
-        """The clock of a file system is coarse, so a folder that had only just changed may have done so again."""
-        settled = self._made_at - 20_000_000
-        return basis == self._basis and all(_changed_at(path) == then < settled for path, then in self.walked.items())
-
-
-def _identity(path: str) -> Identity | None:
+def _identity(path: str | Path) -> Identity | None:
     """None for a link, since rules go by what it leads to."""
     try:
         found = os.lstat(path)
@@ -149,14 +130,7 @@ def _identity(path: str) -> Identity | None:
     return None if stat.S_ISLNK(found.st_mode) else (found.st_dev, found.st_ino)
 
 
-def _changed_at(path: str) -> int:
-    try:
-        return os.stat(path).st_ctime_ns
-    except OSError:
-        return 0
-
-
-def _grant(ruleset: int, path: str, rights: int) -> None:
+def _grant(ruleset: int, path: str | Path, rights: int) -> None:
     with suppress(OSError):  # what is missing, or takes no rule, stays closed
         descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         try:
@@ -184,25 +158,17 @@ def _drop_capabilities() -> None:
     _checked(_libc.capset, header, struct.pack("=6I", kept, kept, 0, 0, 0, 0))
 
 
-class _Filter:
-    def __init__(self, steps: list[tuple[int, int, int, int]]) -> None:
-        self._code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
-        self.program = struct.pack("@HP", len(steps), ctypes.addressof(self._code))
-
-
-@cache
-def _socket_filter(*, local_too: bool) -> _Filter:
+def _socket_filter(*, local_too: bool) -> ctypes.Array[ctypes.c_char]:
     """A seccomp filter that refuses to make sockets. Landlock's own network rules would leave UDP open."""
     if os.uname().machine not in _SOCKET_CALLS:
-        cure = f"Run `{installing.package('bubblewrap')}`"
-        raise OSError(errno.ENOSYS, f"Landlock cannot take the network away on this processor. {cure}")
+        fix = f"Run `{installing.package('bubblewrap')}`"
+        raise OSError(errno.ENOSYS, f"Landlock cannot take the network away on this processor. {fix}")
     architecture, socket = _SOCKET_CALLS[os.uname().machine]
     load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
     allow, refuse = 0x7FFF0000, 0x00050000 | errno.ENETUNREACH
     io_uring_setup, other_call_table, unix_family = 425, 0x40000000, 1
     # Each step: what to do, the steps to skip if true and if false, and a value.
-    return _Filter(
-        [
+    steps = [
             (load, 0, 0, 4),
             (if_equal, 0, 7, architecture),
             (load, 0, 0, 0),
@@ -213,8 +179,8 @@ def _socket_filter(*, local_too: bool) -> _Filter:
             (if_equal, int(local_too), 1, unix_family),
             (give, 0, 0, allow),
             (give, 0, 0, refuse),
-        ]
-    )
+    ]
+    return ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps), 8 * len(steps))
 
 
 def _checked(function: Callable[..., int], *arguments: object) -> int:

@@ -59,7 +59,7 @@ _RULES = {
 }
 
 
-def trial() -> list[str]:
+def probe() -> list[str]:
     return [*command({}, Path("/private/tmp"), [], network=True), "/usr/bin/true"]
 
 

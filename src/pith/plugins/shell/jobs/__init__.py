@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any, Literal
-
-from msgspec.structs import replace
+from typing import Literal
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError, UserMessage
 from pith.events import Notice
@@ -14,23 +12,15 @@ from pith.plugins.shell.jobs.job import Job, Log
 from pith.plugins.shell.waiting import first_match
 
 MOST_RUNNING = 16
-SETTLE_SECONDS = 0.3  # long enough for a mistyped command to fail
-
+STARTUP_SECONDS = 0.3  # long enough for a mistyped command to fail
 
 PLUGIN = Plugin("jobs", "Background commands, and the `job` tool.", stage="tools", needs=["bash"], after=["finding"])
 
 
 def setup(agent: CodingAgent) -> None:
-    if not (bash := agent.tools.get("bash")):
-        return
-    jobs = Jobs(agent)
-    agent.on("session_start")(jobs.report_the_lost)
-    agent.on("session_end", order="first")(jobs.close)  # before the shell ends them, which would look like news
-
-    async def run(command: str, background: bool, **rest: Any) -> Any:
-        return await (jobs.start(command) if background else bash.run(command=command, **rest))
-
-    agent.tools["bash"] = replace(bash, run=run)
+    jobs = agent.state(Jobs, lambda: Jobs(agent))
+    agent.on("session_start")(jobs.report_lost_jobs)
+    agent.on("session_end", order="first")(jobs.close)  # before the shell ends them, which would be reported to the model
 
     @agent.tool(effects=lambda **_: Effects(read_only=True, alone=True))
     async def job(
@@ -60,17 +50,17 @@ class Jobs:
     def __init__(self, agent: CodingAgent) -> None:
         self._agent = agent
         self.known: dict[int, Job] = {}
-        self._news: dict[int, UserMessage] = {}  # the queued note of each job's end
+        self._exit_notes: dict[int, UserMessage] = {}  # queued for the model, by job
 
-    async def start(self, command: str) -> Output:
+    async def start(self, command: str, read_only: bool) -> Output:
         if sum(not job.ending for job in self.known.values()) >= MOST_RUNNING:
             raise ToolError(f"Not run: {MOST_RUNNING} jobs are running. Stop one first.\n{self.listing()}")
-        shell, log = self._agent.workspace.shell, Log(self._agent.filter)
+        shell, log = self._agent.workspace.shell, Log(self._agent)
         number = max([0, *self.known, *self._agent.records("jobs.started", int)]) + 1
         self._agent.record("jobs.started", number)
-        process = await shell.start(command, log.add, read_only=shell.reads_only(command))
-        job = self.known[number] = Job(number, command, log, process, self._tell_of_the_end)
-        await job.wait(SETTLE_SECONDS)
+        process = await shell.start(command, log.add, read_only=read_only)
+        job = self.known[number] = Job(number, command, log, process, self._report_exit)
+        await job.wait(STARTUP_SECONDS)
         if job.ending:
             return self.report(job)
         how = f'job(id={number}) reads its output; add action="wait" and a pattern to wait, or action="stop".'
@@ -81,8 +71,8 @@ class Jobs:
         if number is None and len(candidates := running or list(self.known.values())) == 1:
             return candidates[0]
         if number is None or number not in self.known:
-            fault = "Give the job's id." if number is None else f"There is no job {number}."
-            raise ToolError(f"{fault}\n{self.listing()}")
+            problem = "Give the job's id." if number is None else f"There is no job {number}."
+            raise ToolError(f"{problem}\n{self.listing()}")
         return self.known[number]
 
     def listing(self) -> str:
@@ -101,32 +91,32 @@ class Jobs:
 
     def report(self, job: Job, remark: str = "") -> Output:
         agent = self._agent
-        if (news := self._news.pop(job.number, None)) in agent.notes:
-            agent.notes.remove(news)
+        if (note := self._exit_notes.pop(job.number, None)) in agent.notes:
+            agent.notes.remove(note)
         text = shorten(job.log.take(ended=bool(job.ending)), agent.output_limit - 300, agent.workspace.folders.spill)
-        failed = job.ending.startswith("ended") and not job.ending.endswith("code 0")
-        return Output(f"{text or '(no new output)'}\n[{'; '.join(filter(None, (job.status, remark)))}]", failed=failed)
+        status = f"{job.status}; {remark}" if remark else job.status
+        return Output(f"{text or '(no new output)'}\n[{status}]", failed=bool(job.exit_code))
 
-    def report_the_lost(self) -> None:
+    def report_lost_jobs(self) -> None:
         """On resume, the model may still believe that its server is up."""
         started = self._agent.records("jobs.started", int)
         if started and started[-1] not in self._agent.records("jobs.lost", int):
             self._agent.record("jobs.lost", started[-1])
-            fate = "may be running, but `job` cannot reach them" if self._agent.settings.keep_running else "have ended"
-            self._agent.note(f"The background jobs from before this session was resumed {fate}.")
+            status = "may be running, but `job` cannot reach them" if self._agent.settings.keep_running else "have ended"
+            self._agent.note(f"The background jobs from before this session was resumed {status}.")
 
     async def close(self) -> None:
         if self._agent.settings.keep_running:
             for job in self.known.values():
-                job.abandon()
+                job.detach()
         else:
             await asyncio.gather(*(job.stop() for job in self.known.values()))
 
-    def _tell_of_the_end(self, job: Job) -> None:
+    def _report_exit(self, job: Job) -> None:
         text = f"Background {job.status}: {self._title(job)}"
         self._agent.emit(Notice("jobs", text))
         self._agent.note(f"{text}\njob(id={job.number}) gives its last output.")
-        self._news[job.number] = self._agent.notes[-1]
+        self._exit_notes[job.number] = self._agent.notes[-1]
 
     def _title(self, job: Job) -> str:
         return " ".join(self._agent.filter(job.command).split())[:80]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from pith.core.filter import Filter
+from pith import CodingAgent
 from pith.host.shell.escapes import plain
 from pith.host.shell.process import Process
 from pith.plugins.shell.waiting import first_match
@@ -20,35 +19,29 @@ POLL_SECONDS = 0.05
 class Log:
     """The newest output, in bounded memory. It is filtered when read, so a chatty job costs little."""
 
-    def __init__(self, text_filter: Filter) -> None:
-        self._filter = text_filter
-        self._unread: deque[str] = deque()
-        self._size = 0
+    def __init__(self, agent: CodingAgent) -> None:
+        self._filter = agent.filter
+        self._unread = ""
         self._dropped = 0
         self.total = 0
         self.earlier = ""  # the end of what has been read
 
     def add(self, text: str) -> None:
-        self._unread.append(text)
-        self._size += len(text)
         self.total += len(text)
-        while self._size > MOST_UNREAD:
-            gone = len(self._unread.popleft())
-            self._size -= gone
-            self._dropped += gone
+        self._dropped += max(len(self._unread) + len(text) - MOST_UNREAD, 0)
+        self._unread = (self._unread + text)[-MOST_UNREAD:]
 
-    def peek(self, most: int = MOST_UNREAD) -> str:
+    def peek(self, most: int) -> str:
         """The last whole lines of what is unread, for matching. It may end in half a secret."""
-        raw = "".join(self._unread)
-        return plain(raw if len(raw) <= most else raw[-most:].partition("\n")[2])
+        return plain(self._unread if len(self._unread) <= most else self._unread[-most:].partition("\n")[2])
 
     def take(self, *, ended: bool) -> str:
-        raw, gap = "".join(self._unread), ""
+        raw, gap = self._unread, ""
         if self._dropped:
             cut, _, raw = raw.partition("\n" if "\n" in raw[:10_000] else " ")  # it may begin inside a secret
             gap = f"[{self._dropped + len(cut):,} characters of older output were dropped]\n"
-        ready, held = (self._filter(raw), "") if ended else self._filter.split(raw)
-        self._unread, self._size, self._dropped = deque([held]), len(held), 0
+        ready, self._unread = (self._filter(raw), "") if ended else self._filter.split(raw)
+        self._dropped = 0
         text = self._filter(plain(ready))  # again, since taking colours out may join a secret's halves
         self.earlier = (self.earlier + text)[-MOST_REMEMBERED:]
         return (gap + text).strip("\n")
@@ -58,6 +51,7 @@ class Job:
     def __init__(self, number: int, command: str, log: Log, process: Process, on_end: Callable[[Job], None]) -> None:
         self.number, self.command, self.log = number, command, log
         self.ending = ""  # empty while it runs
+        self.exit_code: int | None = None  # stays None if it was stopped
         self._process = process
         self._watcher = asyncio.create_task(self._watch(on_end))
 
@@ -86,7 +80,7 @@ class Job:
             with suppress(asyncio.CancelledError):
                 await self._watcher
 
-    def abandon(self) -> None:
+    def detach(self) -> None:
         """Let it run on unwatched."""
         self._watcher.cancel()
 
@@ -95,5 +89,5 @@ class Job:
         while self._process.alive():  # as after `server &`: the shell is gone, but not its child
             await asyncio.sleep(0.2)
         await self._process.stop()  # reads the last of the output
-        self.ending = f"ended with exit code {code}"
+        self.exit_code, self.ending = code, f"ended with exit code {code}"
         on_end(self)

@@ -130,7 +130,7 @@ def test_edit_rules_and_ask_rules(attended, work):
     assert "Bash(touch *)" in user.asked[0].text
 
 
-def test_a_file_outside_is_read_only_with_consent(attended, elsewhere):
+def test_a_file_outside_is_read_only_with_approval(attended, elsewhere):
     elsewhere.put({"a": "one\n", "b": "two\n"})
     t, user = attended("always")
     t.run(call("read", path=str(elsewhere / "a")), call("grep", pattern="two", path=str(elsewhere.path)))

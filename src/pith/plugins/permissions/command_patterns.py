@@ -1,4 +1,4 @@
-"""The forms in which a deny or ask rule may meet a command, and the pattern to offer for "always"."""
+"""The forms of a command that deny and ask rules are matched against, and the pattern to offer for "always"."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from pith.host.shell.syntax import Part, parse
-from pith.plugins.permissions.consent.rules import literally
+from pith.plugins.permissions.rules import exact_pattern
 
 # Each runs the command that follows its own options.
 _WRAPPERS = {"sudo", "doas", "env", "command", "builtin", "exec", "nohup", "nice", "ionice", "time", "timeout"}
@@ -15,19 +15,19 @@ _WRAPPERS |= {"xargs", "stdbuf", "setsid", "watch", "find", "flock", "busybox", 
 _RUNNERS = {"npx", "uv", "poetry", "pdm", "pipenv", "bundle", "conda"}
 _RUN_TEXT = {"bash", "sh", "zsh", "dash", "ksh", "fish", "eval", "su", "ssh", "trap"}
 # With any arguments, these could do anything, so "always" covers only the very same command.
-_TOO_STRONG = _WRAPPERS | _RUN_TEXT | {"rm", "rmdir", "mv", "dd", "chmod", "chown", "kill", "pkill", "killall"}
-_TOO_STRONG |= {"curl", "wget", "scp", "rsync", "sed", "awk", "source", ".", "export", "cp", "tee", "cat", "ln", "cd"}
+_EXACT_ONLY = _WRAPPERS | _RUN_TEXT | {"rm", "rmdir", "mv", "dd", "chmod", "chown", "kill", "pkill", "killall"}
+_EXACT_ONLY |= {"curl", "wget", "scp", "rsync", "sed", "awk", "source", ".", "export", "cp", "tee", "cat", "ln", "cd"}
 _INTERPRETER = r"(python|node|ruby|perl|php|deno|lua)[\d.]*"
-_HAVE_VERBS = _RUNNERS | {"git", "npm", "pnpm", "yarn", "bun", "cargo", "go", "make", "just", "pip", "pip3"}
-_HAVE_VERBS |= {"docker", "kubectl", "gh", "dotnet", "mvn", "gradle", "ruff"}
-_DESTROYS = r"git (reset|clean|checkout|restore|push|config|rebase|branch|stash)"
+_HAVE_SUBCOMMANDS = _RUNNERS | {"git", "npm", "pnpm", "yarn", "bun", "cargo", "go", "make", "just", "pip", "pip3"}
+_HAVE_SUBCOMMANDS |= {"docker", "kubectl", "gh", "dotnet", "mvn", "gradle", "ruff"}
+_DESTRUCTIVE = r"git (reset|clean|checkout|restore|push|config|rebase|branch|stash)"
 
 
 def all_forms(command: str, depth: int = 0) -> Iterator[str]:
     """More than bash would run, rather than less."""
     script = parse(command)
     yield command.strip()
-    commands = [[word.spelled for word in part.words] for part in script.parts if part.kind == "command"]
+    commands = [[word.unquoted for word in part.words] for part in script.parts if part.kind == "command"]
     yield from (part.text for part in script.parts if part.kind == "command")
     if not script.clear:
         for piece in re.split(r"[;&|()`{}\n]", re.sub(r"""\\\n|["'\\]|\d*[<>]+&?\s*\S+""", "", command)):
@@ -38,7 +38,7 @@ def all_forms(command: str, depth: int = 0) -> Iterator[str]:
         for at in range(min(len(words), 30) if wraps else 1):
             name, rest = os.path.basename(words[at]), words[at + 1 :]
             yield " ".join([name, *rest])
-            yield " ".join([name, *_past_options(rest)])
+            yield " ".join([name, *_skip_options(rest)])
             if name == "git":
                 yield re.sub(r"^git( -[Cc] \S+| --(git-dir|work-tree) \S+| -\S+)+", "git", " ".join([name, *rest]))
             if name in _RUN_TEXT and depth < 3:
@@ -47,22 +47,22 @@ def all_forms(command: str, depth: int = 0) -> Iterator[str]:
 
 
 def pattern_for(part: Part) -> str:
-    """The program and its verb, such as `npm run build *`, where that is narrow enough to mean something."""
-    words, exact = [word.source for word in part.words], literally(part.text)
-    if part.assignments or not words or os.path.basename(words[0]) in _TOO_STRONG:
+    """The program and its subcommand, such as `npm run build *`, where that is narrow enough to mean something."""
+    words, exact = [word.source for word in part.words], exact_pattern(part.text)
+    if part.assignments or not words or os.path.basename(words[0]) in _EXACT_ONLY:
         return exact
     name, length = os.path.basename(words[0]), 1
     if re.fullmatch(_INTERPRETER, name):
         length = 3 if words[1:2] == ["-m"] else 2
-    elif name in _HAVE_VERBS:
+    elif name in _HAVE_SUBCOMMANDS:
         length = 3 if words[1:2] in (["run"], ["exec"], ["compose"], ["pip"]) or name == "gh" else 2
     head = words[:length]
     plain = all(re.fullmatch(r"[\w./][\w./:@+-]*|-m", word) for word in head)
-    open_ended = length > 1 and (head[-1] in _TOO_STRONG or re.fullmatch(_INTERPRETER, head[-1]))
-    if len(head) < length or not plain or open_ended or re.fullmatch(_DESTROYS, " ".join(head)):
+    open_ended = length > 1 and (head[-1] in _EXACT_ONLY or re.fullmatch(_INTERPRETER, head[-1]))
+    if len(head) < length or not plain or open_ended or re.fullmatch(_DESTRUCTIVE, " ".join(head)):
         return exact
     return f"{' '.join(head)} *"
 
 
-def _past_options(words: list[str]) -> list[str]:
+def _skip_options(words: list[str]) -> list[str]:
     return next((words[at:] for at, word in enumerate(words) if not word.startswith("-")), [])

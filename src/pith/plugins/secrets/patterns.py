@@ -1,4 +1,4 @@
-"""What a secret looks like: in any text: a token's well-known form, or a value in a telling place."""
+"""What a secret looks like in any text: a token's well-known form, or a value whose context marks it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ KEY_GAP = 200  # characters between a key's lines: line numbers, paths, quotes o
 
 
 def tokens(text: str) -> Iterator[Span]:
-    """Secrets that can be told from their own text."""
+    """Secrets that can be recognised by their own text."""
     for prefix, form in _FORMS:
         if prefix in text:
             for match in re.finditer(form, text):
@@ -56,7 +56,7 @@ def tokens(text: str) -> Iterator[Span]:
 
 
 def in_context(text: str) -> Iterator[Span]:
-    """Secrets that are told by what stands around them."""
+    """Secrets that are recognised by what stands around them."""
     if "://" in text:
         for match in re.finditer(_URL_PASSWORD, text):
             if not values.is_ordinary(match[1]) and not re.fullmatch(r"[\d.]+|\$\w+|[a-z_]+|[A-Z_]+", match[1]):

@@ -17,7 +17,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,14 +27,14 @@ _SMALLEST_MARK = 1 << 40  # no limit that a person chose is this large
 _WATCH = 'while read -r line; do groups=$line; done; [ "$groups" = over ] || exec "$@" $groups'
 
 
-class Reaper:
-    def __init__(self, litter: Path | None) -> None:
-        self._mark, self.marking = _new_mark()  # `marking` is a line of bash that marks the shell that runs it
-        reader, self.lifeline = os.pipe()
-        sweeper = [sys.executable, "-I", "-S", __file__, str(self._mark), str(litter or "")]
+class Watchdog:
+    def __init__(self, temp: Path | None) -> None:
+        self._mark, self.mark_command = _new_mark()  # a line of bash that marks the shell that runs it
+        reader, self.pipe = os.pipe()
+        cleanup = [sys.executable, "-I", "-S", __file__, str(self._mark), str(temp or "")]
         try:
-            self._watcher = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCH, "pith-reaper", *sweeper],
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCH, "pith-watchdog", *cleanup],
                 stdin=reader,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -47,22 +47,22 @@ class Reaper:
 
     def watch(self, groups: Iterable[int]) -> None:
         """Name all the process groups that are running with no mark."""
-        self._say(" ".join(map(str, groups)))
+        self._send(" ".join(map(str, groups)))
 
     def finish(self) -> None:
-        sweep(self._mark, [])
-        self._say("over")
-        os.close(self.lifeline)
+        kill_all(self._mark, [])
+        self._send("over")
+        os.close(self.pipe)
         with suppress(subprocess.TimeoutExpired):
-            self._watcher.wait(GRACE_SECONDS)
+            self._process.wait(GRACE_SECONDS)
 
-    def _say(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         with suppress(BrokenPipeError):
-            os.write(self.lifeline, f"{line}\n".encode())
+            os.write(self.pipe, f"{line}\n".encode())
 
 
-def sweep(mark: int, groups: list[int]) -> None:
-    """Ask first, so that git and its like can remove their locks."""
+def kill_all(mark: int, groups: list[int]) -> None:
+    """SIGTERM comes first, so that programs such as git can remove their locks."""
 
     def send(number: int) -> bool:
         reached = False
@@ -104,31 +104,27 @@ def _new_mark() -> tuple[int, str]:
 
 
 def _marked(mark: int) -> list[int]:
-    found = []
-    if sys.platform == "linux" and mark >= _SMALLEST_MARK:
-        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-            with suppress(OSError):
-                if mark in resource.prlimit(pid, _LOCKS) and not _is_zombie(pid):
-                    found.append(pid)
-    return found
+    if sys.platform != "linux" or mark < _SMALLEST_MARK:
+        return []
+    return _running(lambda pid: mark in resource.prlimit(pid, _LOCKS))
 
 
 def only_zombies_in(group: int) -> bool:
-    """A group lasts until its dead are collected, and the first process of a container may be slow to do that."""
-    if sys.platform != "linux":
-        return False
+    """A group lasts until its zombies are collected, and the first process of a container may be slow to do that."""
+    return sys.platform == "linux" and not _running(lambda pid: os.getpgid(pid) == group)
+
+
+def _running(matches: Callable[[int], bool]) -> list[int]:
+    """The processes that match, except zombies."""
+    found = []
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with suppress(OSError):
-            if os.getpgid(pid) == group and not _is_zombie(pid):
-                return False
-    return True
-
-
-def _is_zombie(pid: int) -> bool:
-    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+            if matches(pid) and not Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z"):
+                found.append(pid)
+    return found
 
 
 if __name__ == "__main__":
-    sweep(int(sys.argv[1]), [group for group in map(int, sys.argv[3:]) if group > 1])
+    kill_all(int(sys.argv[1]), [group for group in map(int, sys.argv[3:]) if group > 1])
     if sys.argv[2]:
         remove_folder(sys.argv[2])

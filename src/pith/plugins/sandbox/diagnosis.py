@@ -26,7 +26,7 @@ _NO_PRIVILEGES = r"(?i)no new privileges|^sudo: |connect to the docker daemon|fa
 _PATH = r"[\w.@+~/-]*[\w/][\w.@+~/-]*"
 
 
-def find(workspace: Workspace, sandbox: Sandbox, action: Action, result: Result) -> str | None:
+def why_blocked(workspace: Workspace, sandbox: Sandbox, action: Action, result: Result) -> str | None:
     """One sentence for the model and the user, or None."""
     command, output, failed = action.effects.command or "", result.text[-20_000:], result.status == "error"
     for path in _paths(workspace, command.replace("$HOME", "~")):
@@ -43,12 +43,12 @@ def find(workspace: Workspace, sandbox: Sandbox, action: Action, result: Result)
     if not sandbox.network and re.search(_OFFLINE, output):
         return "commands have no network."
     for line in [line for line in output.split("\n") if re.search(_DENIED, line)][-20:]:
-        if reason := _closed_place(workspace, sandbox, line[-1000:], failed):
+        if reason := _denied_path(workspace, sandbox, line[-1000:], failed):
             return reason
     return None
 
 
-def _closed_place(workspace: Workspace, sandbox: Sandbox, line: str, failed: bool) -> str | None:
+def _denied_path(workspace: Workspace, sandbox: Sandbox, line: str, failed: bool) -> str | None:
     boundary = workspace.boundary
     areas = boundary.for_commands(read_only=False)
     before, _, after = re.sub(_DENIED, "\n", line, count=1).partition("\n")
@@ -58,10 +58,9 @@ def _closed_place(workspace: Workspace, sandbox: Sandbox, line: str, failed: boo
         if access_in(areas, path) is Access.HIDDEN:
             return f"{path} is closed to commands, as are all credentials and pith's own files."
         if access_in(areas, path) is Access.READ and _user_can_write(path):
-            return f"{path} is read-only. " + (
-                "So are git's and pith's other settings." if boundary.inside(path) else limit
-            )
-    if sandbox.back_end == "landlock" and any(path.parent in boundary.split_folders() for path in named):
+            detail = "So are git's and pith's other settings." if boundary.inside(path) else limit
+            return f"{path} is read-only. {detail}"
+    if sandbox.back_end == "landlock" and any(path.parent in hidden.parents for path in named for hidden in boundary.exposed):
         return "in this folder, a new file can be read only by the next command."
     if "kill" in line:
         return "commands can signal only each other."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pith.host import git
 from pith.host.git import repository
-from pith.plugins.permissions.commands.programs import LISTED, Reading, has_option, possible_paths
+from pith.plugins.permissions.read_only.programs import LISTED, ReadSet, has_option, possible_paths
 
 _SHOW_CONTENT = {"diff", "show", "blame", "grep", "cat-file", "diff-tree"}
 _SHOW_NO_CONTENT = {"status", "log", "ls-files", "ls-tree", "rev-parse", "rev-list", "describe", "shortlog"}
@@ -38,8 +38,8 @@ _NAMES_A_PROGRAM = re.compile(
 )
 
 
-def reading(arguments: list[str], cwd: Path) -> tuple[Reading, Path] | None:
-    """With the folder that git works in. None, unless it surely only reads."""
+def read_set(arguments: list[str], cwd: Path) -> ReadSet | None:
+    """None, unless it surely only reads."""
     words = list(arguments)
     while words and words[0] in ("--no-pager", "-P", "--no-optional-locks", "-C"):
         if words.pop(0) == "-C" and words:
@@ -52,21 +52,21 @@ def reading(arguments: list[str], cwd: Path) -> tuple[Reading, Path] | None:
             return None
     elif verb not in _SHOW_CONTENT | _SHOW_NO_CONTENT:
         return None
-    if has_option([word for word in rest if word != "--text"], "O" * (verb == "grep"), _BANNED):
+    if has_option([word for word in rest if word != "--text"], "O" if verb == "grep" else "", _BANNED):
         return None
-    if not _is_inert(cwd, must_exist=verb == "diff"):  # outside a repository, diff compares any folders
+    if not _runs_no_programs(cwd, must_exist=verb == "diff"):  # outside a repository, diff compares any folders
         return None
     patch = any(re.fullmatch(_PATCH_OPTIONS, word) for word in rest)
     history = (verb in _SHOW_CONTENT and not _SUMMARIES & set(rest)) or (verb in ("log", "stash", "reflog") and patch)
     history |= (verb in _SHOW_CONTENT and patch) or (verb == "status" and has_option(rest, "v", ("verbose",)))
     paths = possible_paths(rest) + [word.partition(":")[2] for word in rest if ":" in word]
     only_names = verb == "ls-files" and not any(word.startswith("-") and word != "-z" for word in rest)
-    found = Reading(names=["."], history=history, prints_names=only_names)
+    found = ReadSet(cwd, names=["."], history=history, prints_names=only_names)
     (found.files if verb in _SHOW_CONTENT or history else found.names).extend(filter(None, paths))
-    return found, cwd
+    return found
 
 
-def _is_inert(folder: Path, *, must_exist: bool = False, depth: int = 0) -> bool:
+def _runs_no_programs(folder: Path, *, must_exist: bool = False, depth: int = 0) -> bool:
     try:
         own = {key for scope, key, _ in git.configuration(folder) if scope in ("local", "worktree")}
         if not own and not repository.top_of(folder):
@@ -78,4 +78,4 @@ def _is_inert(folder: Path, *, must_exist: bool = False, depth: int = 0) -> bool
         modules = git.submodules(folder)
     except git.GitError:
         return False
-    return all(_is_inert(module.resolve(), depth=depth + 1) for module in modules)
+    return all(_runs_no_programs(module.resolve(), depth=depth + 1) for module in modules)

@@ -2,24 +2,37 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from pith import SettingsError
+import msgspec
+
+from pith import Section, SettingsError
 from pith.host import addresses
+from pith.host.files import stored
 from pith.host.files.patterns import Patterns
 from pith.host.files.text import composed
-from pith.host.folders import real
+from pith.host.folders import Folders, private_folder, real
 from pith.host.workspace import Workspace
 
 # These go by what a call does, whichever tool makes it. Any other name is a tool's own.
 _KINDS = {"bash": "Bash", "edit": "Edit", "write": "Edit", "multiedit": "Edit", "read": "Read", "webfetch": "WebFetch"}
 _FORMS = "Bash(npm test *), Edit(src/**), Read(.env), WebFetch(domain:example.com), or a tool's name"
+
+
+class RuleSettings(Section):
+    allow: list[str] = []
+    """Rules for what runs without approval, such as `Bash(npm test *)` or `Edit(src/**)`."""
+    ask: list[str] = []
+    """Rules for what always needs approval."""
+    deny: list[str] = []
+    """Rules for what never runs. They beat every other rule and mode."""
 
 
 class Rule(NamedTuple):
@@ -44,13 +57,13 @@ def parse(text: str, source: str) -> Rule:
     return Rule(text, kind, pattern)
 
 
-def literally(text: str) -> str:
+def exact_pattern(text: str) -> str:
     """A pattern for commands that matches just this text."""
     return re.sub(r"([*\\])", r"\\\1", text)
 
 
 class Rules:
-    """One list of rules. Each question gives the first rule that matches."""
+    """One list of rules. Each method gives the first rule that matches."""
 
     def __init__(self, texts: Iterable[str], source: str, workspace: Workspace) -> None:
         self.all = [parse(text, source) for text in texts]
@@ -69,7 +82,7 @@ class Rules:
 
     def whole_command(self, text: str) -> Rule | None:
         """A wildcard never stands for a further command, so only a rule without one, or a bare `Bash`, counts."""
-        return self._first("Bash", lambda rule: rule.pattern in (None, "*", literally(text.strip())))
+        return self._first("Bash", lambda rule: rule.pattern in (None, "*", exact_pattern(text.strip())))
 
     def path(self, kind: str, path: Path) -> Rule | None:
         aliases = self._workspace.aliases(path)
@@ -95,6 +108,31 @@ class Rules:
         return next((rule for rule in self.all if rule.kind == kind and matches(rule)), None)
 
 
+class _Stored(msgspec.Struct):
+    allow: list[str] = []
+
+
+class Remembered:
+    """What the user allowed for always in one project. It is kept in pith's folder, where the model cannot write."""
+
+    def __init__(self, folders: Folders, project: Path) -> None:
+        self.path = folders.of_project("consent", project).with_suffix(".json")
+
+    def read(self) -> list[str]:
+        """Read each time, since sub-agents and other sessions add to it."""
+        found = stored.read(self.path, _Stored, SettingsError, precious=True)
+        return found.allow if found else []
+
+    def update(self, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:
+        lock = os.open(private_folder(self.path.parent), os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            rules = dict.fromkeys([*self.read(), *add])
+            stored.write(self.path, _Stored([rule for rule in rules if rule not in remove]))
+        finally:
+            os.close(lock)
+
+
 def _host(host: str) -> str:
     host = host.lower().strip("[]").rstrip(".")
     return str(addresses.literal(host) or host)
@@ -107,7 +145,7 @@ def _command_regex(pattern: str) -> re.Pattern[str]:
     tokens = re.findall(r"\\[*\\]|\*+| +|.", head, re.S)
     special = {"*": ".*", " ": " +"}
     body = "".join(special.get(token[0]) or re.escape(token[-1]) for token in tokens)
-    return re.compile(body + "(?: .*)?" * open_ended, re.S)
+    return re.compile(f"{body}(?: .*)?" if open_ended else body, re.S)
 
 
 def _path_matcher(pattern: str | None, root: Path) -> Callable[[Path], bool]:
@@ -118,8 +156,9 @@ def _path_matcher(pattern: str | None, root: Path) -> Callable[[Path], bool]:
         anchored = [os.path.normpath(root / os.path.expanduser(pattern.replace("//", "/", 1)))]
     else:
         relative = re.sub(r"^\.?/", "", pattern).rstrip("/")
-        anywhere = "/" not in pattern.rstrip("/")
-        anchored = [f"{root}/{'**/' * anywhere}{relative}", *[pattern] * pattern.startswith("/")]
+        anchored = [f"{root}/{relative}" if "/" in pattern.rstrip("/") else f"{root}/**/{relative}"]
+        if pattern.startswith("/"):
+            anchored.append(pattern)
     matchers = []
     for whole in anchored:
         # The part before any wildcard may lead through a link, and the paths to match have none.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -10,9 +11,10 @@ from msgspec import Struct
 LISTED = "\0"  # stands for file names that another command in the script prints
 
 
-class Reading(Struct):
-    """What a read-only command looks at, as its arguments spell it."""
+class ReadSet(Struct):
+    """What a read-only command looks at, as its arguments name it."""
 
+    cwd: Path = Path()  # where the paths start
     names: list[str] = []  # only listed or measured
     files: list[str] = []  # their content is shown
     trees: list[str] = []  # the content of all that is under them is shown
@@ -54,8 +56,8 @@ _USAGES = {
     "diff": Usage(True, "l", ("paginate",)),
     "jq": Usage(True, "fL", ("from-file", "library-path", "run-tests")),
 }
-_LOOK_HERE = {"ls", "du", "tree"}
-_TELL_VERSIONS = {"python", "python3", "node", "git", "gcc", "clang", "make", "cmake", "ruby", "rg", "bash"}
+_DEFAULT_TO_CWD = {"ls", "du", "tree"}
+_PRINT_VERSIONS = {"python", "python3", "node", "git", "gcc", "clang", "make", "cmake", "ruby", "rg", "bash"}
 _FIND_BANNED = r"-(delete|execdir|ok|okdir|fprint0?|fprintf|fls|L|follow|files0-from)"
 # Options whose value is a separate word, so that it is not taken for the pattern or a path.
 _SEARCH_VALUES = {"grep": "ABCDdefm", "rg": "ABCEMTdefgjmrt"}
@@ -63,22 +65,23 @@ _SEARCH_LONG_VALUES = (
     r"--(regexp|file|max-count|(after-|before-)?context|include|exclude(-dir|-from)?|i?glob|type(-not)?|max-depth"
     r"|replace|sortr?|max-columns|ignore-file)"
 )
-_SED_PLACE = r"(?:\d+(?:~\d+)?|\$|\+\d+|/(?:[^/\\\n[]|\\.|\[[^]/[\\\n]+\])*/I?)"
+_RG_UNRESTRICTED = r"-\w*[ug.]|--(no-ignore|hidden|unrestricted|i?glob)"
+_SED_ADDRESS = r"(?:\d+(?:~\d+)?|\$|\+\d+|/(?:[^/\\\n[]|\\.|\[[^]/[\\\n]+\])*/I?)"
 _SED_FIELD = r"(?:(?!\1)[^\\\n[]|\\.|\[(?:(?!\1)[^]\\\n[]|\[:\w+:\]|\\(?!\1)[^][\n])+\])*"
 _SED_REPLACE = rf"s([/|#,@:]){_SED_FIELD}\1(?:(?!\1)[^\\\n]|\\.)*\1[gpiI\d]*(?![^;\s}}])"
-_SED_STEP = rf"(?:{_SED_PLACE}(?:,{_SED_PLACE})?)? *!? *(?:[pdq=ln{{}}]|{_SED_REPLACE})"
+_SED_STEP = rf"(?:{_SED_ADDRESS}(?:,{_SED_ADDRESS})?)? *!? *(?:[pdq=ln{{}}]|{_SED_REPLACE})"
 
 
-def reading(name: str, arguments: list[str]) -> Reading | None:
+def read_set(name: str, arguments: list[str]) -> ReadSet | None:
     """None, unless the command surely only reads."""
-    if name in TAKE_NO_FILES or (name in _TELL_VERSIONS and arguments in (["--version"], ["-V"])):
-        return Reading()
+    if name in TAKE_NO_FILES or (name in _PRINT_VERSIONS and arguments in (["--version"], ["-V"])):
+        return ReadSet()
     if name in ("grep", "egrep", "fgrep", "rg"):
         return _search("rg" if name == "rg" else "grep", arguments)
     if name in _USAGES:
-        return _usual(name, arguments)
+        return _by_usage(name, arguments)
     if name in ("sed", "awk"):
-        return _edited(name, arguments)
+        return _sed_or_awk(name, arguments)
     if name == "find":
         return _find(arguments)
     harmless = {
@@ -87,7 +90,7 @@ def reading(name: str, arguments: list[str]) -> Reading | None:
         "date": all(re.match(r"\+|-u$|-I\w*$|-R$", word) for word in arguments),
         "printf": bool(arguments) and not re.search(r"^-|%[^a-zA-Z%]*[hjlLtz]*n|\0", arguments[0]),
     }
-    return Reading() if harmless.get(name) else None
+    return ReadSet() if harmless.get(name) else None
 
 
 def has_option(arguments: list[str], letters: str, names: tuple[str, ...] = ()) -> bool:
@@ -113,7 +116,7 @@ def possible_paths(arguments: list[str]) -> list[str]:
     return [word for word in found if word]
 
 
-def _usual(name: str, arguments: list[str]) -> Reading | None:
+def _by_usage(name: str, arguments: list[str]) -> ReadSet | None:
     usage = _USAGES[name]
     if has_option(arguments, usage.banned_letters, usage.banned_names):
         return None
@@ -126,30 +129,28 @@ def _usual(name: str, arguments: list[str]) -> Reading | None:
         return None
     paths = possible_paths(arguments)
     if name == "diff":
-        return Reading(trees=paths, follows_links=True)
+        return ReadSet(trees=paths, follows_links=True)
     if usage.shows_content:
-        return Reading(files=paths)
+        return ReadSet(files=paths)
     bare_listing = name == "ls" and all(word in operands or word == "-1" for word in arguments)
-    return Reading(names=paths + ["."] * (name in _LOOK_HERE), prints_names=bare_listing)
+    return ReadSet(names=[*paths, "."] if name in _DEFAULT_TO_CWD else paths, prints_names=bare_listing)
 
 
 def _is_count(arguments: list[str], at: int) -> bool:
     return at > 0 and arguments[at].isdigit() and arguments[at - 1] in ("-l", "-s", "-f", "-w", "-g")
 
 
-def _search(name: str, arguments: list[str]) -> Reading | None:
+def _search(name: str, arguments: list[str]) -> ReadSet | None:
     if name == "rg" and has_option(arguments, "z", ("pre", "hostname-bin", "search-zip")):
         return None
-    options, values, operands = _sorted_out(arguments, _SEARCH_VALUES[name])
+    options, values, operands = _split_arguments(arguments, _SEARCH_VALUES[name])
     names_only = has_option(options, "l", ("files-with-matches",)) or "--files" in options
     if not has_option(options, "ef", ("regexp", "file")) and "--files" not in options:
         operands = operands[1:]
-    found = Reading(files=possible_paths(arguments if LISTED in arguments else options + values) + operands)
+    found = ReadSet(files=possible_paths(arguments if LISTED in arguments else options + values) + operands)
     found.prints_names = names_only and all(re.fullmatch(r"-[rlniEFw]+|--(files|include).*", word) for word in options)
     if name == "rg":
-        found.skips_ignored = not any(
-            re.match(r"-\w*[ug.]|--(no-ignore|hidden|unrestricted|i?glob)", w) for w in options
-        )
+        found.skips_ignored = not any(re.match(_RG_UNRESTRICTED, word) for word in options)
         found.follows_links = has_option(options, "L", ("follow",))
     elif has_option(options, "rRd", ("recursive", "dereference-recursive", "directories")):
         if not has_option(options, "", ("exclude",)):  # after one, what matches no pattern is searched too
@@ -164,7 +165,7 @@ def _search(name: str, arguments: list[str]) -> Reading | None:
     return found
 
 
-def _sorted_out(arguments: list[str], valued_letters: str) -> tuple[list[str], list[str], list[str]]:
+def _split_arguments(arguments: list[str], valued_letters: str) -> tuple[list[str], list[str], list[str]]:
     """Options, their values, and operands."""
     options: list[str] = []
     values: list[str] = []
@@ -182,9 +183,9 @@ def _sorted_out(arguments: list[str], valued_letters: str) -> tuple[list[str], l
     return options, values, operands
 
 
-def _edited(name: str, arguments: list[str]) -> Reading | None:
+def _sed_or_awk(name: str, arguments: list[str]) -> ReadSet | None:
     """sed and awk, whose own programs can write and run."""
-    options, values, operands = _sorted_out(arguments, "e" if name == "sed" else "Fv")
+    options, values, operands = _split_arguments(arguments, "e" if name == "sed" else "Fv")
     known = r"-[nErsz]*e?|--quiet" if name == "sed" else r"-[Fv]"
     if not all(re.fullmatch(known, option) for option in options):
         return None
@@ -196,7 +197,7 @@ def _edited(name: str, arguments: list[str]) -> Reading | None:
             unsafe = bool(re.search(r"system|getline|ARG[CV]|SYMTAB|@|\\\n|(?<!\|)\|(?!\|)|print.*>", program, re.S))
         if unsafe or LISTED in program:
             return None
-    return Reading(files=files)
+    return ReadSet(files=files)
 
 
 def _sed_only_prints(program: str) -> bool:
@@ -207,11 +208,12 @@ def _sed_only_prints(program: str) -> bool:
     return at == len(program)
 
 
-def _find(arguments: list[str]) -> Reading | None:
+def _find(arguments: list[str]) -> ReadSet | None:
     """Without its -exec clauses, which are judged as commands."""
     if LISTED in arguments or any(re.fullmatch(_FIND_BANNED + "|-exec", word) for word in arguments):
         return None
     patterns = {at + 1 for at, word in enumerate(arguments) if re.fullmatch(r"-i?(name|path|regex)", word)}
     paths = [word for at, word in enumerate(arguments) if at not in patterns]
-    starts_here = not arguments or arguments[0].startswith(("-", "(", "!"))
-    return Reading(names=paths + ["."] * starts_here, prints_names=not {"-printf", "-ls"} & set(arguments))
+    if not arguments or arguments[0].startswith(("-", "(", "!")):
+        paths.append(".")
+    return ReadSet(names=paths, prints_names=not {"-printf", "-ls"} & set(arguments))

@@ -1,1 +1,0 @@
-"""Decides whether a shell command only reads."""
