@@ -4,7 +4,6 @@ import signal
 
 import pytest
 
-from pith.core.filter import Filter
 from pith.plugins.shell import jobs
 from pith.plugins.shell.jobs import job as job_module
 from pith.testing import call

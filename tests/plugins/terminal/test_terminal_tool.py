@@ -6,8 +6,8 @@ import pytest
 
 from pith import ToolError
 from pith.plugins.sandbox.backends import available
-from pith.plugins.terminal.tmux import key_name
 from pith.plugins.terminal.screens import added
+from pith.plugins.terminal.tmux import key_name
 from pith.testing import call
 from support.harness import PYTHON, need, wait_for
 from support.sites import User

@@ -7,7 +7,7 @@ import pytest
 from pith import Reply, events
 from pith.core.events import Answer
 from pith.core.messages import Usage
-from pith.host.shell.checks import failure_excerpt
+from pith.host.checks import failure_excerpt
 from pith.testing import ScriptedModel, call
 
 CHECK = "test -f right || { echo Error: no-$((1+1)); false; }"

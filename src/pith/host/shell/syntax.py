@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from pith.host.shell.words import Piece, Ambiguous, Word, scan
+from pith.host.shell.words import Ambiguous, Piece, Word, scan
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser

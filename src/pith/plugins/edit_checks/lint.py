@@ -23,7 +23,7 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     if not (setting := agent.settings.lint):
         return
-    from pith.host.shell import checks
+    from pith.host import checks
 
     linters = {"*": setting} if isinstance(setting, str) else dict(setting)
     touched = Touched(agent)

@@ -103,7 +103,7 @@ class Guided:
         """The workflow has read all of it. In the history it would only slow the next question."""
         if not self._working or result.name != "bash":
             return None
-        from pith.host.shell.checks import failure_excerpt
+        from pith.host.checks import failure_excerpt
 
         return replace(result, text=failure_excerpt(result.text, KEPT_OUTPUT))
 

@@ -14,8 +14,8 @@ from itertools import islice
 from pathlib import Path
 
 from pith import CodingAgent
+from pith.host import checks
 from pith.host.files import text
-from pith.host.shell import checks
 from pith.plugins.verify import results
 from pith.plugins.verify.project import Changes, Project
 from pith.plugins.verify.results import TestRun

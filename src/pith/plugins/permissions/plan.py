@@ -28,7 +28,11 @@ class PlanSettings(Section):
 
 
 PLUGIN = Plugin(
-    "plan", "Plan mode: the model proposes, and acts once you approve.", stage="guards", after=["consent"], settings=PlanSettings
+    "plan",
+    "Plan mode: the model proposes, and acts once you approve.",
+    stage="guards",
+    after=["consent"],
+    settings=PlanSettings,
 )
 
 

@@ -120,7 +120,7 @@ class Remembered:
 
     def read(self) -> list[str]:
         """Read each time, since sub-agents and other sessions add to it."""
-        found = stored.read(self.path, _Stored, SettingsError, precious=True)
+        found = stored.read(self.path, _Stored, SettingsError, strict=True)
         return found.allow if found else []
 
     def update(self, add: Sequence[str] = (), remove: Sequence[str] = ()) -> None:

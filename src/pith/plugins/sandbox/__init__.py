@@ -12,11 +12,25 @@ from pith.events import Notice, State
 from pith.host.showing import visible
 from pith.plugins.permissions import approval, modes
 from pith.plugins.sandbox import boundary, diagnosis, tampering
-from pith.plugins.sandbox.backends import LANDLOCK_LIMIT, Sandbox, available, blocked_by_apparmor, no_sandbox_warning, why_unavailable
+from pith.plugins.sandbox.backends import (
+    LANDLOCK_LIMIT,
+    Sandbox,
+    available,
+    blocked_by_apparmor,
+    no_sandbox_warning,
+    why_unavailable,
+)
 
 OUTSIDE, INSIDE = "yes, outside the sandbox, this once", "no, keep it inside"
 
-PLUGIN = Plugin("sandbox", "Runs every command in the sandbox.", stage="guards", uses=["consent"], after=["boundary"], settings=boundary.FolderSettings)
+PLUGIN = Plugin(
+    "sandbox",
+    "Runs every command in the sandbox.",
+    stage="guards",
+    uses=["consent"],
+    after=["boundary"],
+    settings=boundary.FolderSettings,
+)
 PLUGINS = ["boundary"]
 
 

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from pith import Action, Call, CodingAgent, Plugin, Refusal, Result, Section
 from pith.events import Notice
-from pith.host.shell.named_paths import named_paths
-from pith.plugins.mcp.settings import McpSettings
-from pith.plugins.secrets.patterns import MASK
 from pith.host.files.text import LARGEST_FILE
+from pith.host.shell.named_paths import named_paths
 from pith.host.workspace import Workspace
+from pith.plugins.mcp.settings import McpSettings
 from pith.plugins.secrets.masking import Masker
+from pith.plugins.secrets.patterns import MASK
 from pith.plugins.secrets.sources import Sources
 from pith.plugins.secrets.values import is_ordinary
 
@@ -38,7 +38,11 @@ class SecretSettings(Section):
 
 
 PLUGIN = Plugin(
-    "secrets", "Masks secrets before the model, the journal or a file of output sees them.", stage="start", uses=["mcp"], settings=SecretSettings
+    "secrets",
+    "Masks secrets before the model, the journal or a file of output sees them.",
+    stage="start",
+    uses=["mcp"],
+    settings=SecretSettings,
 )
 
 

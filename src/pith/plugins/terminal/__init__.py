@@ -9,7 +9,7 @@ import shutil
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError
 from pith.host import installing
-from pith.plugins.terminal.screens import unseen_text, wait_until_quiet, show, wait_for_text
+from pith.plugins.terminal.screens import show, unseen_text, wait_for_text, wait_until_quiet
 from pith.plugins.terminal.tmux import Tmux, key_name
 
 MOST_OPEN = 4

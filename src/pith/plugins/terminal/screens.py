@@ -25,7 +25,9 @@ async def wait_until_quiet(tmux: Tmux, before: Screen) -> Screen:
         await asyncio.sleep(0.1)
 
 
-async def wait_for_text(tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float) -> tuple[Screen, bool]:
+async def wait_for_text(
+    tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float
+) -> tuple[Screen, bool]:
     """Wait for `pattern`. After typing, neither the old screen nor the echo of the line counts."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds

@@ -20,7 +20,7 @@ from pith.host.workspace import Workspace
 COLUMNS, ROWS = 120, 40
 SCROLLBACK = 200  # lines that are read above the screen
 CLIENT_SECONDS = 10
-# The inner shell may exec or exit. The outer one outlives Ctrl-C, and waits a moment so that tmux reads the last output.
+# The inner shell may exec or exit. The outer one outlives Ctrl-C, and waits so that tmux reads the last output.
 # It leaves the exit code in the title, since tmux may call a pane dead before it has learnt the status.
 _RUNNER = r'trap : INT QUIT; bash --norc -c "$PITH_PROGRAM"; printf "\033]2;exit %s\007" $?; sleep 0.05'
 _KEYS = {

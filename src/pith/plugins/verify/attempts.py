@@ -95,7 +95,7 @@ class Attempts:
         return await self._after_a_failure(outcome.reason) if stuck and settings.attempts > 1 else None
 
     async def _verify(self, command: str, stuck_because: str) -> str | None:
-        from pith.host.shell import checks
+        from pith.host import checks
         from pith.plugins.verify import results
 
         agent, settings = self.agent, self.settings

@@ -181,7 +181,9 @@ def _check_sandbox(report: Report, wanted: str) -> None:
     if wanted == "off":
         report("warn", "sandbox", 'Switched off, so commands run unconfined. Set sandbox = "auto".')
     elif back_end == "none" and wanted != "auto":
-        report("FAIL", "sandbox", f"{wanted} does not work here, so pith will not start. {sandbox.why_unavailable(wanted)}")
+        report(
+            "FAIL", "sandbox", f"{wanted} does not work here, so pith will not start. {sandbox.why_unavailable(wanted)}"
+        )
     elif back_end == "none":
         report("warn", "sandbox", sandbox.no_sandbox_warning())
     elif back_end == "landlock":

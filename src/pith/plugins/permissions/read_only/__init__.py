@@ -100,7 +100,9 @@ class _Analyzer:
         reads = self._reads(part, arguments, cwd, sources, known) if self.script.clear else None
         step.reads = None if reads is None or step.reads is None else step.reads + reads
 
-    def _reads(self, part: Part, words: list[str], cwd: Path, sources: list[ReadSet], known: bool) -> list[ReadSet] | None:
+    def _reads(
+        self, part: Part, words: list[str], cwd: Path, sources: list[ReadSet], known: bool
+    ) -> list[ReadSet] | None:
         if part.kind != "command":
             plain = part.kind == "read" and LISTED not in words and not words[0].startswith(("/dev/tcp", "/dev/udp"))
             return [ReadSet(cwd, files=words)] if plain else None

@@ -86,7 +86,9 @@ class Rules:
         def confine() -> None:
             _restrict(ruleset)
             if steps:  # each is 8 bytes
-                _checked(_libc.prctl, _SET_SECCOMP, 2, struct.pack("@HP", len(steps) // 8, ctypes.addressof(steps)), 0, 0)
+                _checked(
+                    _libc.prctl, _SET_SECCOMP, 2, struct.pack("@HP", len(steps) // 8, ctypes.addressof(steps)), 0, 0
+                )
             if os.geteuid() == 0:
                 _drop_capabilities()
 
@@ -169,16 +171,16 @@ def _socket_filter(*, local_too: bool) -> ctypes.Array[ctypes.c_char]:
     io_uring_setup, other_call_table, unix_family = 425, 0x40000000, 1
     # Each step: what to do, the steps to skip if true and if false, and a value.
     steps = [
-            (load, 0, 0, 4),
-            (if_equal, 0, 7, architecture),
-            (load, 0, 0, 0),
-            (if_at_least, 5, 0, other_call_table),
-            (if_equal, 4, 0, io_uring_setup),
-            (if_equal, 0, 2, socket),
-            (load, 0, 0, 16),
-            (if_equal, int(local_too), 1, unix_family),
-            (give, 0, 0, allow),
-            (give, 0, 0, refuse),
+        (load, 0, 0, 4),
+        (if_equal, 0, 7, architecture),
+        (load, 0, 0, 0),
+        (if_at_least, 5, 0, other_call_table),
+        (if_equal, 4, 0, io_uring_setup),
+        (if_equal, 0, 2, socket),
+        (load, 0, 0, 16),
+        (if_equal, int(local_too), 1, unix_family),
+        (give, 0, 0, allow),
+        (give, 0, 0, refuse),
     ]
     return ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps), 8 * len(steps))
 

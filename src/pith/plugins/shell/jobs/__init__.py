@@ -20,7 +20,9 @@ PLUGIN = Plugin("jobs", "Background commands, and the `job` tool.", stage="tools
 def setup(agent: CodingAgent) -> None:
     jobs = agent.state(Jobs, lambda: Jobs(agent))
     agent.on("session_start")(jobs.report_lost_jobs)
-    agent.on("session_end", order="first")(jobs.close)  # before the shell ends them, which would be reported to the model
+    agent.on("session_end", order="first")(
+        jobs.close
+    )  # before the shell ends them, which would be reported to the model
 
     @agent.tool(effects=lambda **_: Effects(read_only=True, alone=True))
     async def job(
@@ -102,7 +104,9 @@ class Jobs:
         started = self._agent.records("jobs.started", int)
         if started and started[-1] not in self._agent.records("jobs.lost", int):
             self._agent.record("jobs.lost", started[-1])
-            status = "may be running, but `job` cannot reach them" if self._agent.settings.keep_running else "have ended"
+            status = (
+                "may be running, but `job` cannot reach them" if self._agent.settings.keep_running else "have ended"
+            )
             self._agent.note(f"The background jobs from before this session was resumed {status}.")
 
     async def close(self) -> None:
