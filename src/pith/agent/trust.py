@@ -14,12 +14,12 @@ import msgspec
 from pith.agent import config
 from pith.core.events import Answer, Event, Notice, Question
 from pith.host import project_files
+from pith.host.control_codes import visible
 from pith.host.files import stored
 from pith.host.files.text import NotText, decode, read_bytes
 from pith.host.folders import Folders
 from pith.host.settings import SettingsError
 from pith.host.shell.named_paths import hook_scripts
-from pith.host.showing import visible
 
 YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask again until they change"
 _FOLDERS = (project_files.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")

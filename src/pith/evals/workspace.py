@@ -16,9 +16,9 @@ from pith.agent.coding_agent import CodingAgent
 from pith.agent.create import create_agent
 from pith.core.model import Model
 from pith.evals.task import Artifacts, Job, cache_folder
+from pith.host.control_codes import plain
 from pith.host.files.patterns import Patterns
 from pith.host.folders import Folders, private_folder
-from pith.host.shell.escapes import plain
 from pith.testing import ScriptedModel
 
 LARGEST_GRADED_FILE = 8 << 20

@@ -7,7 +7,7 @@ import shlex
 from typing import NamedTuple
 
 from pith.core.filter import Filter
-from pith.host.shell.spill import Capture
+from pith.host.shell.output import Capture
 from pith.host.workspace import Workspace
 
 LONGEST_OUTPUT = 400_000  # characters

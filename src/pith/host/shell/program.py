@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import cast
 
-from pith.host.shell.escapes import plain
+from pith.host.control_codes import plain
 
 BASH = shutil.which("bash") or "/bin/bash"
 MAX_STDOUT = 32 << 20

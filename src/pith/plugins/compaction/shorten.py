@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pith import Call, Message, Reply, Result, Usage
 from pith.host import tokens
-from pith.host.shell.spill import shorten
+from pith.host.shell.output import shorten
 from pith.host.words import one_line
 
 PLACEHOLDER = "[Compacted: "

@@ -12,8 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from pith import Action, Allow, Call, CodingAgent, Json, Result
+from pith.host.shell.output import shorten
 from pith.host.shell.program import BASH, MAX_STDOUT, run_program
-from pith.host.shell.spill import shorten
 from pith.host.words import one_line
 
 REFUSED = 2

@@ -23,8 +23,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
 from pith import Image, Json, Output, ToolSpec
+from pith.host.control_codes import plain
 from pith.host.files import images
-from pith.host.shell.escapes import plain
 from pith.host.shell.program import BASH
 from pith.plugins.mcp.catalogue import Catalogue, Prompt
 from pith.plugins.mcp.settings import McpServer

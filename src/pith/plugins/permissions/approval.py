@@ -6,7 +6,7 @@ import json
 
 from pith import Action, Call, CodingAgent, CommandError, Plugin, Question, Refusal, Result, SettingsError
 from pith.events import Notice
-from pith.host.showing import visible
+from pith.host.control_codes import visible
 from pith.host.words import some
 from pith.plugins.permissions import modes, rules
 from pith.plugins.permissions.policy import Policy, Requirement

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
 
 from pith import Action, CodingAgent, Plugin, Refusal
@@ -42,7 +43,9 @@ class IgnoreRules:
         self._agent = agent
         self._texts: list[str] = []
         self._patterns: list[Patterns] = []
-        self._roots: list[str] = []
+        # In a worktree, the rules of the folder that pith began in hold too: .pithignore may not be committed.
+        inherited = agent.parent.state(IgnoreRules, partial(IgnoreRules, agent.parent)).roots if agent.parent else []
+        self.roots: list[str] = list(dict.fromkeys([os.path.join(agent.workspace.root, ""), *inherited]))
         self.error = ""
 
     @property
@@ -50,14 +53,8 @@ class IgnoreRules:
         return bool(self._patterns or self.error)
 
     def refresh(self) -> None:
-        """In a worktree, the rules of the folder that pith began in hold too: .pithignore may not be committed."""
-        agent: CodingAgent | None = self._agent
-        while agent:
-            if (root := os.path.join(agent.workspace.root, "")) not in self._roots:
-                self._roots.append(root)
-            agent = agent.parent
         texts, self.error = [], ""
-        for root in self._roots:
+        for root in self.roots:
             try:
                 texts.append(read_text(Path(root, NAME)))
             except FileNotFoundError:
@@ -74,7 +71,7 @@ class IgnoreRules:
 
     def hides(self, path: Path) -> bool:
         whole = str(path)
-        for name in (whole[len(root) :] for root in self._roots if whole.startswith(root)):
+        for name in (whole[len(root) :] for root in self.roots if whole.startswith(root)):
             for patterns in self._patterns:
                 if patterns.verdict(name) or (patterns.verdict(f"{name}/") and os.path.isdir(whole)):
                     return True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pith import CodingAgent, ModelError, Outcome, Plugin, Question, Section, UserMessage
 from pith.events import Notice, State
-from pith.host.showing import visible
+from pith.host.control_codes import visible
 from pith.plugins.permissions import modes
 
 ENTERED = (

@@ -9,17 +9,9 @@ from msgspec.structs import replace
 
 from pith import Action, Call, CodingAgent, Plugin, Question, Refusal, Result, SettingsError
 from pith.events import Notice, State
-from pith.host.showing import visible
+from pith.host.control_codes import visible
 from pith.plugins.permissions import approval, modes
-from pith.plugins.sandbox import boundary, diagnosis, tampering
-from pith.plugins.sandbox.backends import (
-    LANDLOCK_LIMIT,
-    Sandbox,
-    available,
-    blocked_by_apparmor,
-    no_sandbox_warning,
-    why_unavailable,
-)
+from pith.plugins.sandbox import backends, boundary, diagnosis, tampering
 
 OUTSIDE, INSIDE = "yes, outside the sandbox, this once", "no, keep it inside"
 
@@ -37,10 +29,10 @@ PLUGINS = ["boundary"]
 def setup(agent: CodingAgent) -> None:
     shell, settings = agent.workspace.shell, agent.top.settings  # a sub-agent cannot choose its own
     boundary.configure(agent)
-    back_end = available(settings.sandbox)
+    back_end = backends.available(settings.sandbox)
     if back_end == "none" and settings.sandbox not in ("auto", "off"):
         raise SettingsError(
-            f"The sandbox {settings.sandbox!r} does not work here. {why_unavailable(settings.sandbox)} "
+            f"The sandbox {settings.sandbox!r} does not work here. {backends.why_unavailable(settings.sandbox)} "
             'Set sandbox = "auto" to take what does, or run with --no-sandbox.'
         )
 
@@ -54,7 +46,8 @@ def setup(agent: CodingAgent) -> None:
     if settings.sandbox != "off":
         tampering.watch(agent, back_end)
     if back_end != "none":
-        sandbox = Sandbox(back_end, agent.workspace.boundary, network=settings.network and agent.settings.network)
+        network = settings.network and agent.settings.network
+        sandbox = backends.Sandbox(back_end, agent.workspace.boundary, network=network)
         shell.confine(sandbox)
         shell.set_variables({"TMPDIR": str(agent.workspace.boundary.temp)})
         _offer_exemption(agent, sandbox)
@@ -63,11 +56,11 @@ def setup(agent: CodingAgent) -> None:
 def _warnings(agent: CodingAgent, back_end: str) -> list[str]:
     settings, warnings = agent.settings, []
     if back_end == "none" and settings.sandbox == "auto":
-        warnings.append(no_sandbox_warning())
+        warnings.append(backends.no_sandbox_warning())
     if back_end == "none" and not settings.network:
         warnings.append("network = false needs a sandbox. Commands can use the network.")
-    if back_end == "landlock" and settings.sandbox == "auto" and blocked_by_apparmor():
-        warnings.append(f"{LANDLOCK_LIMIT} {why_unavailable('bubblewrap')}")
+    if back_end == "landlock" and settings.sandbox == "auto" and backends.blocked_by_apparmor():
+        warnings.append(f"{backends.LANDLOCK_LIMIT} {backends.why_unavailable('bubblewrap')}")
     if back_end == "landlock" and (exposed := list(filter(os.path.exists, agent.workspace.boundary.exposed))):
         warnings.append(
             f"Landlock cannot keep commands from writing to {exposed[0]}, which lies inside the workspace. "
@@ -76,7 +69,7 @@ def _warnings(agent: CodingAgent, back_end: str) -> list[str]:
     return warnings
 
 
-def _offer_exemption(agent: CodingAgent, sandbox: Sandbox) -> None:
+def _offer_exemption(agent: CodingAgent, sandbox: backends.Sandbox) -> None:
     """The model asks by repeating the command, so the second run is a call like any other: journalled, and undoable."""
     shell = agent.workspace.shell
     running: dict[str, Action] = {}

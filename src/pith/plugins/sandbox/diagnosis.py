@@ -60,9 +60,8 @@ def _denied_path(workspace: Workspace, sandbox: Sandbox, line: str, failed: bool
         if access_in(areas, path) is Access.READ and _user_can_write(path):
             detail = "So are git's and pith's other settings." if boundary.inside(path) else limit
             return f"{path} is read-only. {detail}"
-    if sandbox.back_end == "landlock" and any(
-        path.parent in hidden.parents for path in named for hidden in boundary.exposed
-    ):
+    above_hidden = {folder for path in boundary.exposed for folder in path.parents}
+    if sandbox.back_end == "landlock" and any(path.parent in above_hidden for path in named):
         return "in this folder, a new file can be read only by the next command."
     if "kill" in line:
         return "commands can signal only each other."

@@ -7,20 +7,28 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from pith.host.files.listing import NEVER_LISTED
+from pith.host.files import listing
 from pith.host.files.text import NotText, decode, read_bytes, read_text
 from pith.host.git import repository
 from pith.host.workspace import Workspace
-from pith.plugins.secrets import extraction, patterns, values, vocabulary
+from pith.plugins.secrets import extraction, patterns, values
 from pith.plugins.secrets.masking import Masker
 
 MOST_FOLDERS = 20_000  # that are searched, the shallowest first
 MOST_LEARNED = 500  # from ordinary files, since each value makes every text slower to mask
 LARGEST_SCANNED = 1 << 20
-_NOT_SEARCHED = {*NEVER_LISTED, "node_modules", "site-packages", ".cache"}
+_NOT_SEARCHED = {*listing.NEVER_LISTED, "node_modules", "site-packages", ".cache"}
 _MEANT_TO_BE_BINARY = r"\.(?:sw\w|un~|gpg|enc|age|zip|gz)$"  # an editor's own file, or a packed copy
+MOST_FILES = 20_000  # of source code, that are read for the words that a project uses
+MOST_CHARACTERS = 20 << 20
+# Not scripts, settings or logs: those are where a password stands without a name.
+_SOURCE = re.compile(
+    r".*\.(?:pyi?|[cm]?[jt]sx?|go|rs|java|kts?|scala|cs|swift|dart|[ch](?:pp|xx)?|cc|rb|php|exs?|lua|vue|svelte|proto)"
+    r"|pyproject\.toml|setup\.cfg|package\.json|Cargo\.toml|go\.mod|pom\.xml"
+)
 Stamp = tuple[int, int] | None
 
 
@@ -40,7 +48,7 @@ class Sources:
         self._seen |= new
         words = set(filter(values.is_common, new))
         if identifiers := set(filter(values.is_identifier, new - words)):
-            words |= vocabulary.used_in(self._project, identifiers)
+            words |= _used_in(self._project, identifiers)
         for secret in new:
             self.masker.learn(secret, everywhere=secret not in words)
 
@@ -132,3 +140,28 @@ def _has_changed(stamps: dict[str, Stamp], path: str) -> bool:
         return False
     before, stamps[path] = stamps[path], (status.st_ctime_ns, status.st_size)
     return before != stamps[path]
+
+
+def _used_in(project: Path, words: set[str]) -> set[str]:
+    """Those of the words that are part of a file's name, or stand in source code other than as a password."""
+    files = list(islice(listing.files(project), MOST_FILES))
+    names = "\n".join([project.name, *(file[len(str(project)) :] for file in files)])
+    unseen, room = {word for word in words if word not in names}, MOST_CHARACTERS
+    for file in files:
+        if not unseen or room < 0:
+            break
+        if _SOURCE.fullmatch(os.path.basename(file)):
+            with suppress(OSError, NotText):
+                source = read_text(Path(file))
+                room -= len(source)
+                unseen = {word for word in unseen if not _is_used(word, source)}
+    return words - unseen
+
+
+def _is_used(word: str, source: str) -> bool:
+    for match in re.finditer(re.escape(word), source):
+        # A string such as "Summer2024" is more likely the password itself, passed by position.
+        quoted = re.fullmatch(r"([\"'`]).*\1", source[max(0, match.start() - 1) : match.end() + 1])
+        if not (quoted and re.search(r"\d", word)) and not patterns.stands_as_secret(source, *match.span()):
+            return True
+    return False

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Interrupted, Output, Plugin, Result, ToolError
 from pith.events import CallOutput
-from pith.host.shell.spill import Capture
+from pith.host.shell.output import Capture
 from pith.plugins.permissions.approval import is_read_only
 from pith.plugins.shell.jobs import Jobs
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pith import Action, Call, CodingAgent, CommandError
 from pith.host.files.frontmatter import Document
 from pith.host.folders import real
-from pith.host.shell.spill import Capture
+from pith.host.shell.output import Capture
 from pith.host.words import one_line, split_arguments
 
 _INLINE = re.compile(r"^```![ \t]*\n(?P<block>(?s:.+?))\n```[ \t]*$|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pith import Action, Answer, CodingAgent, Interrupted, Output, Question, Refusal, ToolError, Usage, Value, events
-from pith.host.shell.spill import shorten
+from pith.host.shell.output import shorten
 from pith.host.words import some
 from pith.plugins.subagents.fork import MAX_NAMED, Fork
 from pith.plugins.subagents.kinds import Kind

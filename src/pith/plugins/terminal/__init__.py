@@ -9,7 +9,7 @@ import shutil
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError
 from pith.host import installing
-from pith.plugins.terminal.screens import show, unseen_text, wait_for_text, wait_until_quiet
+from pith.plugins.terminal import screens
 from pith.plugins.terminal.tmux import Tmux, key_name
 
 MOST_OPEN = 4
@@ -81,7 +81,7 @@ def setup(agent: CodingAgent) -> None:
         if sends:
             tmux.last_screen = await tmux.screen()
             if tmux.last_screen.exit_code is not None:
-                return Output(show(name, tmux.last_screen, tmux.last_screen, "nothing was typed"), failed=True)
+                return Output(screens.show(name, tmux.last_screen, tmux.last_screen, "nothing was typed"), failed=True)
             if line is not None:
                 await tmux.type(f"{line}\n")
             if keys:
@@ -89,10 +89,10 @@ def setup(agent: CodingAgent) -> None:
         before, remark = tmux.last_screen, ""
         try:
             if wait_for:
-                screen, found = await wait_for_text(tmux, wait_for, before if sends else None, line or "", timeout)
+                screen, found = await screens.wait_for(tmux, wait_for, before if sends else None, line or "", timeout)
                 remark = "" if found else "the text did not appear"
             else:
-                screen = await (wait_until_quiet(tmux, before) if sends or command else tmux.screen())
+                screen = await (screens.wait_until_quiet(tmux, before) if sends or command else tmux.screen())
         except ToolError:
             if close:
                 await terminals.pop(name).close()
@@ -101,5 +101,5 @@ def setup(agent: CodingAgent) -> None:
         tmux.last_screen = screen
         if close:
             await terminals.pop(name).close()
-            return Output(f"{unseen_text(before, screen)}\n[terminal {name} was closed]")
-        return Output(show(name, before, screen, remark))
+            return Output(f"{screens.unseen_text(before, screen)}\n[terminal {name} was closed]")
+        return Output(screens.show(name, before, screen, remark))

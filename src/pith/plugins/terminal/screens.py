@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
-from pith.plugins.shell.waiting import first_match
+from pith.host.shell.output import first_match
 from pith.plugins.terminal.tmux import Screen, Tmux
 
 QUIET_SECONDS = 0.4  # a screen that stays the same for this long has settled
@@ -25,9 +25,7 @@ async def wait_until_quiet(tmux: Tmux, before: Screen) -> Screen:
         await asyncio.sleep(0.1)
 
 
-async def wait_for_text(
-    tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float
-) -> tuple[Screen, bool]:
+async def wait_for(tmux: Tmux, pattern: str, before: Screen | None, typed: str, seconds: float) -> tuple[Screen, bool]:
     """Wait for `pattern`. After typing, neither the old screen nor the echo of the line counts."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + seconds

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from pith import CodingAgent, Plugin, Result
-from pith.host.shell.spill import shorten
+from pith.host.shell.output import shorten
 
 PLUGIN = Plugin("truncate", "Shortens a long result, and saves the whole to a file.", stage="final")
 MAX_DIFF = 100_000

@@ -15,7 +15,7 @@ import msgspec
 
 from pith import ToolError
 from pith.host import own_python
-from pith.host.shell.escapes import plain
+from pith.host.control_codes import plain
 from pith.host.shell.program import run_program
 
 SECONDS = 30.0

@@ -9,7 +9,7 @@ import re
 from pith import Call, CodingAgent, Result
 from pith.core.messages import new_id
 from pith.events import CallFinished, CallOutput, CallStarted, Notice
-from pith.host.shell.spill import Capture
+from pith.host.shell.output import Capture
 
 NAME = "!"
 

@@ -8,7 +8,7 @@ from collections import deque
 from rich.text import Text
 
 from pith import Call, Result, events
-from pith.host.shell.escapes import plain
+from pith.host.control_codes import plain
 from pith.host.words import count, one_line, subject
 from pith.ui.interactive import user_command
 from pith.ui.lines import progress

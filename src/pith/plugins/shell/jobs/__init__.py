@@ -7,9 +7,8 @@ from typing import Literal
 
 from pith import CodingAgent, Effects, Output, Plugin, ToolError, UserMessage
 from pith.events import Notice
-from pith.host.shell.spill import shorten
+from pith.host.shell.output import first_match, shorten
 from pith.plugins.shell.jobs.job import Job, Log
-from pith.plugins.shell.waiting import first_match
 
 MOST_RUNNING = 16
 STARTUP_SECONDS = 0.3  # long enough for a mistyped command to fail

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pith import CodingAgent
-from pith.host.shell.escapes import plain
+from pith.host.control_codes import plain
+from pith.host.shell.output import first_match
 from pith.host.shell.process import Process
-from pith.plugins.shell.waiting import first_match
 
 MOST_UNREAD = 1_000_000  # characters
 MOST_REMEMBERED = 20_000

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pith.core.filter import Filter
+from pith.core.tools import ToolError
+from pith.host.control_codes import ESCAPES, plain
 from pith.host.files import atomic
 from pith.host.folders import private_folder
-from pith.host.shell.escapes import ESCAPES, plain
 
-LARGEST_SPILL = 4_000_000  # characters
+LARGEST_SAVED = 4_000_000  # characters
 KEPT_DAYS = 14
 
 
@@ -30,7 +31,7 @@ class Capture:
         self._size += len(text)
         # Colours go first: `grep --color` puts them in the middle of a secret.
         self._unfiltered = ESCAPES.sub("", self._unfiltered + text)
-        if self._size > LARGEST_SPILL:  # from here on, only the end is of use
+        if self._size > LARGEST_SAVED:  # from here on, only the end is of use
             self._unfiltered = self._unfiltered[-self._limit - 16_384 :]
             return
         ready, self._unfiltered = self._filter.split(self._unfiltered)
@@ -40,8 +41,8 @@ class Capture:
 
     def finish(self) -> str:
         rest = self._filter(self._unfiltered)
-        if self._size > LARGEST_SPILL:
-            rest = f"\n[output past {LARGEST_SPILL:,} characters was dropped, but for its end]\n{rest[-self._limit :]}"
+        if self._size > LARGEST_SAVED:
+            rest = f"\n[output past {LARGEST_SAVED:,} characters was dropped, but for its end]\n{rest[-self._limit :]}"
         if rest:
             self._show(rest)
         # Filtered once more: cleaning may join the halves of a secret, and the command may have made one since.
@@ -67,11 +68,28 @@ def shorten(text: str, limit: int, folder: Path) -> str:
     return f"{head}\n[... {gap} left out; {where} ...]\n{tail}"
 
 
+def first_match(pattern: str, text: str) -> str | None:
+    """The line that holds `pattern`, as plain text or as a regular expression, in any case."""
+    import regex  # unlike `re`, it can be stopped
+
+    for expression in (regex.escape(pattern), pattern):
+        try:
+            found = regex.search(expression, text, regex.IGNORECASE | regex.MULTILINE, timeout=0.5)
+        except regex.error:
+            continue
+        except TimeoutError:
+            raise ToolError("That pattern takes too long to match. Give a few plain words.") from None
+        if found:
+            start = text.rfind("\n", 0, found.start()) + 1
+            return text[start:].partition("\n")[0][:200]
+    return None
+
+
 def _save(text: str, folder: Path) -> Path:
     for old in private_folder(folder).glob("*.txt"):
         with suppress(OSError):
             if old.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
                 old.unlink()
     path = folder / f"{os.urandom(4).hex()}.txt"
-    atomic.write(path, text[: 2 * LARGEST_SPILL].encode(errors="replace"), 0o600, sync=False)
+    atomic.write(path, text[: 2 * LARGEST_SAVED].encode(errors="replace"), 0o600, sync=False)
     return path
