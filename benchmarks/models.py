@@ -45,7 +45,7 @@ def held_port(listening):
 
 def finding(folders):
     def survey(*held):
-        return discover.survey(discover.addresses([one.getsockname()[1] for one in held], {}))
+        return discover.scan(discover.addresses([one.getsockname()[1] for one in held], {}))
 
     closed, silent = [held_port(False) for _ in range(5)], held_port(True)
     timed("discovery, five closed ports", lambda: survey(*closed), 9)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pith.core.model import Model, ModelError, ModelInfo, Request, Stream, ToolSpec
     from pith.core.tools import Action, Effects, Interrupted, Output, Tool, ToolError
     from pith.host.settings import Section, SettingsError
+    from pith.models.providers import Provider
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "Outcome",
     "Output",
     "Plugin",
+    "Provider",
     "Question",
     "Record",
     "Refusal",

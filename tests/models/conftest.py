@@ -1,6 +1,6 @@
 import pytest
 
-from pith.models import retry
+from pith.plugins.model import retry
 from support.server import Server
 
 

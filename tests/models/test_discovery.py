@@ -106,7 +106,7 @@ def test_the_ports_are_asked_at_once(servers):
     running = [servers() for _ in range(4)]
     for server in running:
         server.routes["/v1/models"] = listing
-    assert len(discover.survey([server.url for server in running], 10).servers) == 4
+    assert len(discover.scan([server.url for server in running], 10).servers) == 4
 
 
 def test_a_loading_server_is_waited_for(start, server):

@@ -6,13 +6,13 @@ import time
 import pytest
 
 from pith import events
-from pith.models import retry
+from pith.plugins.model import retry
 from support.install_servers import free_port
 from support.server import Raw, chunk, failure
 
 
 @pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 529])
-def test_a_passing_fault_is_retried_visibly(served, status):
+def test_a_temporary_error_is_retried_visibly(served, status):
     t = served(failure(status, "busy"))
     assert t.run().answer == "done"
     assert f"HTTP {status}" in t.notices("retry")[0]

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith.core.model import ModelError
-from pith.models.local import catalogue, gguf, hub, machine, sizing, tuning
+from pith.models.local import gguf, hub, library, machine, sizing, tuning
 from pith.models.local.library import Source, parse
 from pith.models.local.sizing import GIB, Machine, Shape
 from support import hub as fake
 
-BIG, MIDDLE, SMALL, SMOL, CHECK = catalogue.entries()
+BIG, MIDDLE, SMALL, SMOL, CHECK = library.catalogue()
 
 
 def having(ram, video=0):
@@ -34,16 +34,16 @@ def having(ram, video=0):
     ],
 )
 def test_the_best_that_fits_is_proposed(ram, video, best):
-    assert catalogue.fitting(having(ram, video))[0] == best
+    assert library.fitting(having(ram, video))[0] == best
 
 
 def test_a_mac_is_planned_within_metals_working_set():
     mac = Machine(16 * GIB, gpu="metal")
-    best = catalogue.fitting(mac)[0]
+    best = library.fitting(mac)[0]
     used = best.shape.weights + sizing.BUFFERS + sizing.window_in_ram(best.shape, mac) * best.shape.per_token
     assert best == MIDDLE and used < sizing.room(mac) < 10.7 * GIB
-    assert catalogue.fitting(Machine(32 * GIB, gpu="metal"))[0] == MIDDLE
-    assert catalogue.fitting(Machine(36 * GIB, gpu="metal"))[0] == BIG
+    assert library.fitting(Machine(32 * GIB, gpu="metal"))[0] == MIDDLE
+    assert library.fitting(Machine(36 * GIB, gpu="metal"))[0] == BIG
 
 
 def test_the_window_in_ram_is_the_largest_that_fits_up_to_a_limit():
@@ -55,7 +55,7 @@ def test_the_window_in_ram_is_the_largest_that_fits_up_to_a_limit():
     assert sizing.window_in_ram(CHECK.shape, having(8)) == 8192
 
 
-@given(st.sampled_from(catalogue.entries()), st.integers(2, 256))
+@given(st.sampled_from(library.catalogue()), st.integers(2, 256))
 def test_a_window_never_overfills_memory(entry, ram):
     shape, here = entry.shape, having(ram)
     window = sizing.window_in_ram(shape, here)

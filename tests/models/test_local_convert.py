@@ -60,7 +60,7 @@ def hub(server, monkeypatch):
 
 def test_safetensors_are_converted_and_quantised_with_progress(hub):
     hub.publish("a/b", repository())
-    path = (user := User(yes=True)).offer.model("local:a/b:Q4_0").path
+    path = (user := User(yes=True)).installer.model("local:a/b:Q4_0").path
     assert sorted(file.name for file in path.parent.iterdir()) == ["model.gguf", "model.json"]
     steps = [e.value for e in user.events if isinstance(e, State) and e.value["name"] == "converting to Q4_0"]
     assert len(steps) == 4 and steps[0]["done"] < steps[-1]["done"] == steps[-1]["total"]
@@ -85,14 +85,14 @@ def test_safetensors_are_converted_and_quantised_with_progress(hub):
 
 def test_a_quant_that_cannot_be_made_is_replaced_with_a_warning(hub):
     hub.publish("a/b", repository())
-    (user := User(yes=True)).offer.model("local:a/b:IQ2_M")
+    (user := User(yes=True)).installer.model("local:a/b:IQ2_M")
     assert "can be converted to Q4_0, Q5_0, Q8_0, F16, so it gets Q8_0" in user.told()
 
 
 def test_a_tensor_that_is_not_understood_is_never_dropped(hub):
     hub.publish("a/b", repository(WEIGHTS | {"model.surprise.weight": np.ones(4, "f4")}))
     with pytest.raises(ModelError, match=r"unknown tensor model\.surprise"):
-        User(yes=True).offer.model("local:a/b")
+        User(yes=True).installer.model("local:a/b")
     assert library.pulled(Folders.find()) == []
 
 

@@ -5,11 +5,11 @@ import pytest
 from pith.core.events import State
 from pith.core.model import ModelError
 from pith.host.folders import Folders
-from pith.models.local import catalogue, download, library, machine
+from pith.models.local import library, machine
 from pith.models.local.sizing import GIB, Machine
 from support.hub import Hub, User, gguf
 
-BIG, MIDDLE, SMALL, SMOL, CHECK = catalogue.entries()
+BIG, MIDDLE, SMALL, SMOL, CHECK = library.catalogue()
 MODEL = gguf(tensors=[("weights", 2_000_000)])
 
 
@@ -20,9 +20,9 @@ def shop(server, monkeypatch):
     return Hub(server)
 
 
-def test_nothing_is_fetched_without_consent(shop, cli):
+def test_nothing_is_fetched_without_approval(shop, cli):
     with pytest.raises(ModelError, match="Nothing was downloaded"):
-        User("no").offer.model("local")
+        User("no").installer.model("local")
     for flags in ([], ["--model", "local:a/b"], ["--yes", "--plan"]):
         done = cli("-p", "Hello", *flags)
         assert done.returncode == 1 and "--yes" in done.stderr
@@ -32,13 +32,13 @@ def test_nothing_is_fetched_without_consent(shop, cli):
 def test_the_best_model_is_offered_with_its_size_and_then_needs_no_network(shop):
     shop.publish(MIDDLE.repository, {"m-Q4_K_M.gguf": MODEL, "m-Q8_0.gguf": b"no"})
     user = User("yes")
-    model = user.offer.model("local")
+    model = user.installer.model("local")
     assert user.asked == ["Download Qwen3.5-9B (5.7 GB)?"]
     assert (model.name, model.path.read_bytes()) == (MIDDLE.name, MODEL)
     assert user.events[-1] == State("download", {"name": "m-Q4_K_M.gguf", "done": len(MODEL), "total": len(MODEL)})
     assert {headers["User-Agent"] for headers in shop.server.headers} == {"pith"}
     shop.server.headers.clear()
-    assert User().offer.model("local") == User().offer.model("local:Qwen3.5-9B") == model
+    assert User().installer.model("local") == User().installer.model("local:Qwen3.5-9B") == model
     assert shop.server.headers == []
 
 
@@ -48,10 +48,10 @@ def test_a_refusal_or_a_full_disk_leads_to_the_next_entry_down(shop):
     shop.refuse(SMOL.repository)
     shop.publish(CHECK.repository, {"m.gguf": MODEL})
     user = User("yes", "yes", "yes")
-    assert user.offer.model("local").name == CHECK.name
+    assert user.installer.model("local").name == CHECK.name
     assert "refused (HTTP 403)" in user.told() and "of disk" in user.told()
     assert "good only for checking the installation" in user.asked[-1]
-    assert len(list(library.shelf(Folders.find()).iterdir())) == 1
+    assert len(list(library.models_folder(Folders.find()).iterdir())) == 1
 
 
 def test_after_one_yes_a_model_that_the_hub_refuses_is_not_offered(shop):
@@ -59,31 +59,28 @@ def test_after_one_yes_a_model_that_the_hub_refuses_is_not_offered(shop):
     shop.refuse(SMALL.repository)
     shop.publish(SMOL.repository, {"m.gguf": MODEL})
     user = User("yes", "yes")
-    assert user.offer.model("local").name == SMOL.name
+    assert user.installer.model("local").name == SMOL.name
     assert user.asked == ["Download Qwen3.5-9B (5.7 GB)?", "Download SmolLM3-3B (6.2 GB, converted to 1.9 GB)?"]
 
 
 def test_a_smaller_model_can_be_asked_for(shop):
     shop.publish(SMALL.repository, {"m-Q4_K_M.gguf": MODEL})
-    assert User("smaller", "yes").offer.model("local").name == SMALL.name
+    assert User("smaller", "yes").installer.model("local").name == SMALL.name
 
 
-def test_a_download_goes_on_where_it_broke_even_in_a_later_run(shop, monkeypatch):
-    monkeypatch.setattr(download, "TRIES", 1)
-    shop.publish("a/b", {"m.gguf": MODEL})
-    shop.drop_after = [500_000, 200_000, 0]
-    with pytest.raises(ModelError, match="what was downloaded is kept"):
-        User(yes=True).offer.model("local:a/b")
-    assert library.pulled(Folders.find()) == []
-    assert User(yes=True).offer.model("local:a/b").path.read_bytes() == MODEL
-    assert shop.ranges == [0, 500_000, 700_000, 700_000]
+def test_a_broken_download_goes_on(shop):
+    shop.publish("a/b", {"folder/m.gguf": (content := MODEL * 6)})
+    shop.drop_after = [11_000_000]
+    assert (user := User(yes=True)).installer.model("local:a/b").path.read_bytes() == content
+    assert len(shop.ranges) == 2 and 0 == shop.ranges[0] < shop.ranges[1]
+    assert [event.value["done"] for event in user.events if isinstance(event, State)] == [shop.ranges[1], len(content)]
 
 
 def test_a_damaged_download_is_not_kept(shop):
     shop.publish("a/b", {"m.gguf": MODEL}, sha256="0" * 64)
     with pytest.raises(ModelError, match="damaged"):
-        User(yes=True).offer.model("local:a/b")
-    assert library.size_of(library.shelf(Folders.find())) == 0
+        User(yes=True).installer.model("local:a/b")
+    assert library.size_of(library.models_folder(Folders.find())) == 0
 
 
 def test_pull_list_and_remove(shop, cli, home, monkeypatch):

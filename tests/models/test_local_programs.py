@@ -51,15 +51,15 @@ def tried(home, server, monkeypatch):
     return tried
 
 
-def test_the_release_is_downloaded_after_consent_and_then_found(server, work, tried):
+def test_the_release_is_downloaded_after_approval_and_then_found(server, work, tried):
     put_program(work, "llama-server", WORKS)
     publish_release(server, work.path, ARCHIVE)
     with pytest.raises(ModelError, match="Nothing was downloaded"):
-        User("no").offer.program()
+        User("no").installer.program()
     assert server.headers == []
-    program = User("yes").offer.program()
+    program = User("yes").installer.program()
     assert "--slot-save-path" in program.flags and tried == []
-    assert User().offer.program() == program
+    assert User().installer.program() == program
     assert not any("Authorization" in headers for headers in server.headers)
 
 
@@ -77,7 +77,7 @@ def test_a_source_that_fails_falls_through_with_one_line(server, work, tried, co
         put_program(work, "llama-server", content)
         publish_release(server, work.path, ARCHIVE, **facts)
     with pytest.raises(ModelError, match="put llama-server on PATH"):
-        (user := User(yes=True)).offer.program()
+        (user := User(yes=True)).installer.program()
     skipped = [event.text for event in user.events if getattr(event, "text", "").startswith("Skipped")]
     assert said in skipped[0] and len("\n".join(skipped).splitlines()) == 3
     assert tried == [wheel, conda] and programs.find(Folders.find()) is None
@@ -88,7 +88,7 @@ def test_an_archive_cannot_write_outside_its_folder(server, work):
     (work / "escape").symlink_to("../../elsewhere")
     publish_release(server, work.path, ARCHIVE)
     with pytest.raises(ModelError):
-        (user := User(yes=True)).offer.program()
+        (user := User(yes=True)).installer.program()
     assert "cannot be unpacked" in user.told()
 
 
@@ -125,25 +125,25 @@ def test_llama_serve_is_found_but_not_another_program_of_that_name(home):
 
 def test_a_faster_build_is_offered_once_and_the_slow_one_is_the_last_resort(home, server, work, tried):
     slow = str(put_program(home, "bin/llama-server", WITHOUT_AVX2))
-    assert User().offer.program().name == slow and server.headers == []
-    assert (user := User("yes")).offer.program().name == slow
+    assert User().installer.program().name == slow and server.headers == []
+    assert (user := User("yes")).installer.program().name == slow
     assert user.asked == ["Download a faster llama.cpp?"] and tried == [wheel]
-    assert (user := User("yes")).offer.program().name == slow and user.asked == []
+    assert (user := User("yes")).installer.program().name == slow and user.asked == []
 
     put_program(work, "llama-server", WORKS)
     publish_release(server, work.path, ARCHIVE)
-    assert release.FOLDER in User("yes").offer.program(retry=True).name
-    assert release.FOLDER in User().offer.program().name
+    assert release.FOLDER in User("yes").installer.program(retry=True).name
+    assert release.FOLDER in User().installer.program().name
     put_program(home, "bin/llama-server", WITH_AVX2)
-    assert User().offer.program().name == slow
+    assert User().installer.program().name == slow
 
 
 def test_a_program_that_the_user_names_is_used_as_it_is(work, monkeypatch):
     monkeypatch.setenv("PITH_LLAMA_SERVER", str(work / "mine"))
     with pytest.raises(ModelError, match="not a program"):
-        User(yes=True).offer.program()
+        User(yes=True).installer.program()
     put_program(work, "mine", WITHOUT_AVX2)
-    assert (user := User(yes=True)).offer.program().name == str(work / "mine") and user.events == []
+    assert (user := User(yes=True)).installer.program().name == str(work / "mine") and user.events == []
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="only x86 has AVX2")

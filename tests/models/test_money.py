@@ -55,9 +55,9 @@ def test_cached_and_written_tokens_have_their_own_prices():
 
 @pytest.mark.parametrize("provider", providers.HOSTED, ids=lambda provider: provider.name)
 def test_each_default_model_has_a_price_and_a_made_up_one_has_none(provider):
-    assert prices.price(ModelInfo(provider.default, server=provider.name), Usage(1000, 0, 10), {}) > 0
+    assert prices.price(ModelInfo(provider.default_model, server=provider.name), Usage(1000, 0, 10), {}) > 0
     assert prices.price(ModelInfo("made-up", server=provider.name), Usage(1000, 0, 10), {}) is None
-    assert prices.price(ModelInfo(provider.default, server=provider.name), Usage(), {}) is None
+    assert prices.price(ModelInfo(provider.default_model, server=provider.name), Usage(), {}) is None
 
 
 def test_an_unknown_price_is_never_zero(cli, trial):
@@ -67,12 +67,12 @@ def test_an_unknown_price_is_never_zero(cli, trial):
     assert command(run, "/cost").count("cost unknown") == 2
 
 
-def test_a_local_run_loads_neither_the_price_list_nor_httpx(server, work):
+def test_a_local_run_loads_neither_the_price_list_nor_the_hub(server, work):
     lookalikes.llama_cpp(server)
     program = f"""
 import sys, pith
 with pith.create_agent(base_url={server.url!r}) as agent:
-    print(agent.run("Hello").usage.cost, {{"genai_prices", "httpx2", "huggingface_hub"}} & sys.modules.keys())
+    print(agent.run("Hello").usage.cost, {{"genai_prices", "huggingface_hub"}} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=work.path, text=True) == "0.0 set()\n"
 

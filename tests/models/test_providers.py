@@ -10,7 +10,8 @@ from pith.agent.settings import Settings
 from pith.core.messages import UserMessage
 from pith.core.model import ModelError
 from pith.host.files import images
-from pith.models import providers, reach
+from pith.models import connect, providers
+from pith.models.http import Key
 from pith.testing import call
 from support import formats, lookalikes
 from support.pictures import png
@@ -24,7 +25,7 @@ LOOK = call("glob", pattern="*")
 def hosted(trial, server):
     def make(name, **options):
         provider, rest = providers.split_name(name)
-        return trial(model=reach.hosted(provider, rest, server.url, reach.Key(KEY), Settings()), **options)
+        return trial(model=connect.hosted(provider, rest, server.url, Key(KEY), Settings()), **options)
 
     return make
 
@@ -55,12 +56,12 @@ def said(server, request=-1):
 
 @pytest.mark.parametrize("provider", providers.HOSTED, ids=lambda provider: provider.name)
 def test_a_key_alone_is_enough_and_goes_only_to_its_provider(trial, monkeypatch, provider):
-    monkeypatch.setenv(provider.keys[-1], KEY)
+    monkeypatch.setenv(provider.key_variables[-1], KEY)
     found = trial(model=None)
-    assert found.notices("models") == [f"Using {provider.default} on {provider.name}."]
+    assert found.notices("models") == [f"Using {provider.default_model} on {provider.name}."]
     assert found.agent.settings.profile == "large"
     for other in providers.HOSTED:
-        monkeypatch.setenv(other.keys[0], KEY if other is provider else "another-key")
+        monkeypatch.setenv(other.key_variables[0], KEY if other is provider else "another-key")
     model = trial(model=f"{provider.name}/some/model").agent.bare_model
     assert (model.info.name, model.format, model.endpoint.url) == ("some/model", provider.api, provider.url)
     assert KEY in str(model.endpoint.headers) and "another" not in str(model.endpoint.headers)
@@ -76,7 +77,7 @@ def test_openais_key_goes_to_no_other_address(trial, server, monkeypatch):
     assert KEY not in str(trial(model="m", base_url="https://api.deepseek.com").agent.bare_model.endpoint.headers)
     trial(model="m", base_url=lookalikes.vllm(server).url).agent.run("Hello")
     assert KEY not in "".join(map(str, server.headers))
-    monkeypatch.setattr("pith.models.connect.on_this_machine", lambda url: False)
+    monkeypatch.setattr("pith.models.connect.is_loopback", lambda url: False)
     del server.routes["/v1/models"]
     trial(model="m", base_url=server.url).agent.run("Hello")
     assert KEY not in "".join(map(str, server.headers))
@@ -99,7 +100,7 @@ def test_an_address_keeps_its_key_and_its_format(trial, server, servers, state, 
 @pytest.mark.parametrize("name", ["openai/gpt-oss-20b", "deepseek/deepseek-r1-8b", "google/gemma-4", "local"])
 def test_an_open_models_name_stays_with_the_address_in_the_settings(trial, server, state, monkeypatch, name):
     for provider in providers.HOSTED:
-        monkeypatch.setenv(provider.keys[0], KEY)
+        monkeypatch.setenv(provider.key_variables[0], KEY)
     state.put({"config.toml": f'base_url = "{lookalikes.llama_cpp(server).url}"'})
     assert trial(model=name).agent.bare_model.endpoint.url == server.url
 

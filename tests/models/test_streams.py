@@ -1,5 +1,6 @@
 """Chat Completions streams, as odd as real servers make them."""
 
+import asyncio
 import json
 
 import pytest
@@ -7,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pith import Call, ModelError, Reply, events
+from pith.models import streams
 from pith.models.formats.chat_stream import ReplyBuilder
-from pith.models.sse import Decoder
 from pith.testing import call
 from support import cases
 from support.server import Raw, chunk, chunks_of
@@ -22,11 +23,22 @@ def part(arguments=None, name=None, **rest):
 
 
 def decode(*pieces):
-    decoder, builder = Decoder(), ReplyBuilder()
-    items = [item for piece in pieces for item in decoder.feed(piece.encode() if isinstance(piece, str) else piece)]
-    for item in [*items, *decoder.close()]:
-        list(builder.feed(item))
-    return builder.reply("m")
+    async def body():
+        for piece in pieces:
+            yield piece.encode() if isinstance(piece, str) else piece
+
+    async def build():
+        builder = ReplyBuilder()
+        async for item in streams.read(body()):
+            list(builder.feed(item))
+        return builder.reply("m")
+
+    return asyncio.run(build())
+
+
+def test_an_error_field_is_not_taken_for_the_end_of_a_reply(served):
+    t = served(Raw([chunk({"content": "Hal"}), 'error: {"code": 503, "message": "busy"}\n\n', "data: [DONE]\n\n"]))
+    assert t.run().answer == "done" and "busy" in t.notices("retry")[0]
 
 
 @pytest.mark.parametrize("case", cases.load("streams"))

@@ -11,18 +11,10 @@ from hypothesis import strategies as st
 
 from pith import Reply
 from pith.core.events import ReasoningDelta, TextDelta
-from pith.models import transport
 from pith.models.formats import inline_thinking
-from pith.models.transport.web import Web
 from pith.testing import call
 from support.harness import need, wait_for
 from support.server import Raw, chunk
-
-
-@pytest.fixture(params=["loopback", "web"])
-def either(request, monkeypatch):
-    if request.param == "web":
-        monkeypatch.setattr(transport, "for_url", lambda url: Web())
 
 
 @pytest.fixture
@@ -33,7 +25,7 @@ def links(server, monkeypatch):
     return taken
 
 
-def test_a_connection_is_kept_replaced_when_stale_and_released(either, trial, server, links):
+def test_a_connection_is_kept_replaced_when_stale_and_released(trial, server, links):
     run = trial(model="a", base_url=server.url)
     links.clear()
     server.steps = [call("glob", pattern="*")]
@@ -47,7 +39,7 @@ def test_a_connection_is_kept_replaced_when_stale_and_released(either, trial, se
     wait_for(lambda: all(link.fileno() == -1 for link in links))
 
 
-def test_silence_and_a_dropped_connection_are_retried(either, trial, server):
+def test_silence_and_a_dropped_connection_are_retried(trial, server):
     released = threading.Event()
     server.steps = [lambda body: released.wait(60) and "late", Raw([chunk({"content": "Hal"})], drop=True)]
     run = trial(model="a", base_url=server.url, silence_timeout=1)

@@ -29,7 +29,7 @@ PUBLIC = {
         run run_async stream run_command close aclose tool on command use_model wrap_model ask emit note stop record
         records branch instructions settings parent trusted workspace settings_of is_set plugins variables state top
         listen can_ask notes tools add_tool commands running_call output_limit authorize call run_hooks spawn model
-        bare_model connect consult spend busy turn context journal filter
+        bare_model connect consult spend busy turn context journal filter providers
     """,
     "agent.workspace": """
         root resolve origin locate relative show directory hidden hiding aliases folders boundary shell

@@ -7,9 +7,11 @@ import tarfile
 
 from pith.core.events import Answer, Notice
 from pith.host.folders import Folders
-from pith.models.local.offer import Offer
+from pith.models.local.installer import Installer
 from pith.models.local.sources import release
 from support.server import Raw, document, failure
+
+COMMIT = "a" * 40
 
 
 def gguf(facts=None, tensors=(("blk.0.attn", 64),)):
@@ -43,14 +45,19 @@ class Hub:
         for name, content in files.items():
             lfs = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest(), "pointerSize": 1} | facts
             siblings.append({"rfilename": name, "size": lfs["size"], "lfs": lfs})
-            self.server.routes[f"/{repository}/resolve/abc123/{name}"] = lambda _, content=content: self._send(content)
-        listing = {"id": repository, "sha": "abc123", "siblings": siblings}
+            self.server.routes[f"/{repository}/resolve/{COMMIT}/{name}"] = lambda _, content=content: self._send(
+                content
+            )
+        listing = {"id": repository, "sha": COMMIT, "siblings": siblings}
         self.server.routes[f"/api/models/{repository}"] = lambda _: document(listing)
 
     def refuse(self, repository):
         self.server.routes[f"/api/models/{repository}"] = lambda _: failure(403, "gated")
 
     def _send(self, content):
+        if self.server.method == "HEAD":
+            etag = hashlib.sha256(content).hexdigest()
+            return Raw([], 200, {"X-Repo-Commit": COMMIT, "ETag": etag, "X-Linked-Size": str(len(content))})
         start = int(self.server.headers[-1].get("Range", "bytes=0-")[6:-1])
         self.ranges.append(start)
         end = start + self.drop_after.pop(0) if self.drop_after else None
@@ -60,7 +67,7 @@ class Hub:
 class User:
     def __init__(self, *words, yes=False):
         self.words, self.asked, self.events = list(words), [], []
-        self.offer = Offer(Folders.find(), self.events.append, self.answer if words else None, yes)
+        self.installer = Installer(Folders.find(), self.events.append, self.answer if words else None, yes)
 
     def answer(self, question):
         self.asked.append(question.text)

@@ -94,6 +94,7 @@ class Handler(BaseHTTPRequestHandler):
         if len(content := self.rfile.read(length)) < length:
             raise ConnectionError
         self.server.headers.append(self.headers)
+        self.server.method = self.command
         route = self.server.routes.get(self.path.partition("?")[0], lambda _: failure(404, "not found"))
         raw = route(json.loads(content) if content else None)
         self.send_response(raw.status)
@@ -104,9 +105,9 @@ class Handler(BaseHTTPRequestHandler):
             data = piece.encode() if isinstance(piece, str) else piece
             self.wfile.write(b"%x\r\n%b\r\n" % (len(data), data))
         self.close_connection = raw.drop
-        self.wfile.write(b"" if raw.drop else b"0\r\n\r\n")
+        self.wfile.write(b"" if raw.drop or self.command == "HEAD" else b"0\r\n\r\n")
 
-    do_GET = do_POST = respond
+    do_GET = do_HEAD = do_POST = respond
 
     def log_message(self, *_):
         pass

@@ -25,6 +25,7 @@ from pith.core.model import Model, Request, Stream
 from pith.core.tools import Action, Tool, running_call
 from pith.host.settings import Section
 from pith.host.workspace import Workspace
+from pith.models.providers import Provider
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Section)
@@ -48,6 +49,7 @@ class Factory(Protocol):
     """What made an agent, and makes its sub-agents and further models."""
 
     variables: Mapping[str, str]
+    providers: list[Provider]
     given: Json  # the settings that the user gave, without any default
 
     def is_users(self, owner: str) -> bool: ...
@@ -73,6 +75,7 @@ class CodingAgent(Agent):
         self.settings = settings
         self.factory = factory
         self.variables = factory.variables  # the environment, over a trusted project's .env
+        self.providers = factory.providers  # pith's own, then those of plug-ins
         self.parent: CodingAgent | None = None
         self.trusted = False  # may the project's own settings and code be used?
         self.commands: dict[str, Command] = {}

@@ -19,12 +19,12 @@ from pith.host.files import structured
 from pith.host.files.text import NotText, read_text
 from pith.host.project_files import PROJECT_CONFIG
 from pith.host.settings import Section, SettingsError
+from pith.models import providers
 
 S = TypeVar("S", bound=Section)
 # What a project's .env could use to choose the server, or who pays for it.
-_PROVIDER_VARIABLE = re.compile(
-    r"(OPENAI|ANTHROPIC|DEEPSEEK|MOONSHOT|KIMI|GEMINI|GOOGLE|MISTRAL|OPENROUTER|BRAVE)_(API_KEY|BASE_URL)|OLLAMA_HOST"
-)
+_KEYS = [name for provider in providers.BUILTIN for name in provider.key_variables]
+_PROVIDER_VARIABLES = {*_KEYS, *map(providers.url_variable, _KEYS), "BRAVE_API_KEY", "OLLAMA_HOST"}
 
 
 class Gathered(NamedTuple):
@@ -81,7 +81,7 @@ def section(table: Json, kind: type[S], source: str) -> S:
         raise SettingsError(f"{source}: {_explain(str(error), kind)}") from None
 
 
-def project_variables(root: Path, *, strict: bool = False) -> dict[str, str]:
+def project_variables(root: Path, *, strict: bool = False, only: Collection[str] = ()) -> dict[str, str]:
     """The variables in the project's .env that pith would act on. The rest of that file is another program's."""
     try:
         text = read_text(root / ".env")
@@ -92,7 +92,8 @@ def project_variables(root: Path, *, strict: bool = False) -> dict[str, str]:
     if strict and (name := min(damaged.keys() & _variables().keys(), default="")):
         cure = f"Write {name}=value, and close any quote."
         raise SettingsError(f"{root / '.env'}, line {damaged[name]}, cannot be read. {cure}")
-    return {name: value for name, value in found.items() if name in _variables() or _PROVIDER_VARIABLE.fullmatch(name)}
+    wanted = only or _variables().keys() | _PROVIDER_VARIABLES
+    return {name: value for name, value in found.items() if name in wanted}
 
 
 def parse_dotenv(text: str) -> tuple[dict[str, str], dict[str, int]]:

@@ -20,7 +20,8 @@ from pith.host.folders import Folders
 from pith.host.model_sizes import LARGEST_SMALL_MODEL
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
-from pith.models.connect import connect
+from pith.models import providers
+from pith.models.connect import Connector
 
 # All that a call passes. The program's hooks there bind its sub-agents too.
 _INHERITED: tuple[Seam, ...] = ("unwrap_call", "rewrite_call", *GUARDS, "after_tool", "truncate")
@@ -32,6 +33,8 @@ class AgentFactory:
     ) -> None:
         self.given, self.variables, self.folders, self.trusted = given, variables, folders, trusted
         self.plugins = list(plugins)
+        on = [one.plugin for one in plugins if given.get("features", {}).get(one.name, True)]
+        self.providers = [*providers.BUILTIN, *(provider for plugin in on for provider in plugin.providers)]
 
     def is_users(self, owner: str) -> bool:
         return any(one.name == owner and one.position for one in self.plugins)
@@ -81,7 +84,8 @@ class AgentFactory:
 
     def connect(self, name: str) -> Model:
         settings = replace(config.resolve(self.given), context_window=None)
-        return self.find_model(name) or connect(settings, self.variables, self.folders, name=name)
+        connector = Connector(settings, self.variables, self.folders, known=self.providers)
+        return self.find_model(name) or connector.connect(name)
 
     def spawn(self, parent: CodingAgent, model: str | None, root: Path | None, settings: Json) -> CodingAgent:
         inherited = {"mode": parent.settings.mode, "think": parent.settings.think}

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pith.core.model import Model
 from pith.host.settings import Section, SettingsError
+from pith.models.providers import Provider
 
 # Hooks run in this order, and a later model wrapper goes around an earlier one.
 Stage = Literal["start", "model", "tools", "guards", "context", "assist", "extensions", "user", "final"]
@@ -29,6 +30,7 @@ class Plugin(Struct, frozen=True):
     enforces: Sequence[str] = ()
     profiles: Sequence[str] = ("small", "large")  # where it is on by default
     tags: Sequence[str] = ()  # "fit" marks help for small models, which `pith eval --ablate` measures
+    providers: Sequence[Provider] = ()  # hosted APIs that it adds
 
 
 class Loaded(NamedTuple):

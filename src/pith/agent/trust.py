@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,27 +47,31 @@ def decide(
     folders: Folders,
     ask: Callable[[Question], Answer | None] | None,
     tell: Callable[[Event], None] | None,
+    keys: Mapping[str, str] | None = None,
 ) -> bool:
-    """Whether the project's own settings and code may be used. With none to see, they may not: some could appear."""
+    """Whether the project's own settings and code may be used. With none to see, they may not: some could appear.
+
+    With `keys`, it is about those alone: the .env's keys for plug-ins' providers, unknown until plug-ins have loaded.
+    """
 
     def warn(text: str) -> None:
         if tell:
             tell(Notice("trust", text, "warning"))
 
     try:
-        if not (items := gather(root, folders)):
+        if not (items := [_keys_item(keys)] if keys else gather(root, folders)):
             return False
     except _TooManyFiles as error:
         warn(f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them.")
         return False
-    path = folders.of_project("trust", root).with_suffix(".json")
+    path = folders.of_project("trust", root).with_suffix(".keys.json" if keys else ".json")
     before = stored.read(path, _Stored, SettingsError, strict=True) or _Stored()
     digests = {item.name: item.digest for item in items}
     if digests == before.accepted:
         return True
     answer = ask(_question(root, items, before.accepted)) if ask and digests != before.declined else None
     option = answer.option if answer else NO
-    if option.startswith("yes") and gather(root, folders) != items:  # changed while the question was open
+    if option.startswith("yes") and not keys and gather(root, folders) != items:  # changed while the question was open
         return decide(root, folders, ask, tell)
     if option.startswith("yes") or option == NEVER:
         try:
@@ -100,6 +104,11 @@ def gather(root: Path, folders: Folders) -> list[Item]:
         for script in _file(root, str(path.relative_to(root))):
             items.append(script._replace(name=f"{script.name} (run by a hook or a server)"))
     return items
+
+
+def _keys_item(keys: Mapping[str, str]) -> Item:
+    shown = "\n".join(f"{name}=(hidden)" for name in keys)
+    return Item("provider keys in .env", _digest(json.dumps(keys).encode()), shown)
 
 
 def _question(root: Path, items: list[Item], accepted: dict[str, str]) -> Question:

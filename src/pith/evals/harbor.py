@@ -19,7 +19,7 @@ from pith.core.context import Prefix
 from pith.core.messages import Json, Reply, Result, Usage, UserMessage
 from pith.models import providers
 
-KEYS = [key for provider in providers.HOSTED for key in provider.keys]
+KEYS = [key for provider in providers.HOSTED for key in provider.key_variables]
 # A task's image may have any Python or none, so uv finds or fetches one that suits.
 INSTALL = """\
 set -e

@@ -10,7 +10,7 @@ from pith.agent import config
 from pith.core.messages import Json
 from pith.core.model import ModelInfo
 from pith.evals.solvers import Command
-from pith.models import reach
+from pith.models.http import normalize_url
 from pith.models.providers import PROVIDERS
 
 INSTALL = {"aider": "pipx install aider-chat", "pi": "npm install -g @mariozechner/pi-coding-agent"}
@@ -24,7 +24,7 @@ class OtherAgent(Command):
         model = await self.connect(self.workspace.job.settings)
         provider = PROVIDERS.get(model.info.server)
         thinking = provider.think(settings.think or "off") if provider else {}
-        line = self.set_up(prompt, home, reach.complete(settings.base_url), model.info, thinking)
+        line = self.set_up(prompt, home, normalize_url(settings.base_url), model.info, thinking)
         return f"export OPENAI_API_KEY={shlex.quote(settings.api_key or 'none')}; {line}"
 
     def set_up(self, prompt: str, home: Path, url: str, model: ModelInfo, thinking: Json) -> str:

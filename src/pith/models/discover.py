@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -14,14 +15,15 @@ from pith.core.messages import Value
 from pith.core.model import ModelError
 from pith.host.files import stored
 from pith.host.folders import Folders
-from pith.models import providers, transport
-from pith.models.local import catalogue, library
+from pith.models import providers
+from pith.models.local import library
 from pith.models.probe import Probe
+from pith.models.providers import Provider
 
 DEADLINE = 0.3
 
 
-class Survey(NamedTuple):
+class Scan(NamedTuple):
     servers: list[Probe]
     slow: list[str]  # addresses that took the connection, and did not answer in time
 
@@ -52,16 +54,15 @@ def addresses(ports: Sequence[int], variables: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def survey(urls: Sequence[str], seconds: float = DEADLINE) -> Survey:
+def scan(urls: Sequence[str], seconds: float = DEADLINE) -> Scan:
     """Ask every address at once. No key is sent, since anything may be listening."""
-    for url in urls:
-        transport.for_url(url)  # imported before the clock starts
+    import_module("httpcore2")  # httpx2 would import it after the clock has started
     probes = [Probe(url, {}) for url in urls]
-    threads = [threading.Thread(target=_look, args=(probe,), daemon=True) for probe in probes]
+    threads = [threading.Thread(target=_identify, args=(probe,), daemon=True) for probe in probes]
     deadline = time.monotonic() + seconds
     for thread in threads:
         thread.start()
-    found = Survey([], [])
+    found = Scan([], [])
     for probe, thread in zip(probes, threads, strict=True):
         thread.join(max(0, deadline - time.monotonic()))
         if thread.is_alive():
@@ -71,20 +72,23 @@ def survey(urls: Sequence[str], seconds: float = DEADLINE) -> Survey:
     return found
 
 
-def candidates(servers: Sequence[Probe], variables: Mapping[str, str], folders: Folders) -> list[Candidate]:
-    """Best first: what is in memory, what else is on this machine, and then what a key can buy."""
-    served = [(server, model) for server in servers for model in server.choices()]
-    found = [
-        Candidate(f"{server.kind}/{model.name}", f"at {server.origin}{', loaded' * model.loaded}", server=server)
-        for server, model in sorted(served, key=lambda pair: not pair[1].loaded)
-    ]
+def candidates(
+    servers: Sequence[Probe], known: Sequence[Provider], variables: Mapping[str, str], folders: Folders
+) -> list[Candidate]:
+    """Best first: what is in memory, what else is on this machine, and then the providers that have a key."""
+    served, found = [(server, model) for server in servers for model in server.choices()], []
+    for server, model in sorted(served, key=lambda pair: not pair[1].loaded):
+        about = f"at {server.origin}, loaded" if model.loaded else f"at {server.origin}"
+        found.append(Candidate(f"{server.kind}/{model.name}", about, server=server))
     pulled = library.pulled(folders)
-    found += [Candidate(model.name, "run by pith") for model in pulled if not catalogue.is_only_a_check(model.name)]
-    for provider in providers.HOSTED:
+    found += [Candidate(model.name, "run by pith") for model in pulled if not library.is_smoke_test(model.name)]
+    for provider in known:
         if variable := providers.key_variable(provider, variables):
-            found.append(Candidate(f"{provider.name}/{provider.default}", f"hosted, with {variable}", hosted=True))
-    checks = [model for model in pulled if catalogue.is_only_a_check(model.name)]
-    return found + [Candidate(model.name, "run by pith, only to check the installation") for model in checks]
+            found.append(
+                Candidate(f"{provider.name}/{provider.default_model}", f"hosted, with {variable}", hosted=True)
+            )
+    smoke_tests = [model for model in pulled if library.is_smoke_test(model.name)]
+    return found + [Candidate(model.name, "run by pith, only to check the installation") for model in smoke_tests]
 
 
 def remembered(folders: Folders, address: str) -> str | None:
@@ -101,10 +105,10 @@ def _choices(folders: Folders) -> dict[str, str]:
     return (stored.read(_choice_file(folders), _Choices, ModelError) or _Choices()).models
 
 
+def _identify(probe: Probe) -> None:
+    with suppress(ModelError):  # such as a bad proxy for OLLAMA_HOST
+        probe.identify()
+
+
 def _choice_file(folders: Folders) -> Path:
     return folders.state / "chosen-models.json"
-
-
-def _look(probe: Probe) -> None:
-    with suppress(ModelError):
-        probe.look()

@@ -23,7 +23,7 @@ def by_level(think: str | int) -> Json:
 
 
 def generic(think: str | int) -> Json:
-    """A level would switch thinking on in some models, so a mere cap is not sent to a stranger."""
+    """A level would switch thinking on in some models, so a mere cap is not sent to an unknown server."""
     return by_level(think) if isinstance(think, str) else {}
 
 

@@ -47,10 +47,10 @@ def is_listed(info: ModelInfo) -> bool:
 
 def _entry(info: ModelInfo) -> tuple[str, str] | None:
     if info.server == "litellm":
-        seller, _, name = info.name.partition("/")
-        return None if info.local else (seller, name) if name else ("", seller)
+        provider_id, _, name = info.name.partition("/")
+        return None if info.local else (provider_id, name) if name else ("", provider_id)
     # A gateway is taken to charge the maker's price.
-    provider = providers.PROVIDERS.get(info.server) or providers.sole_seller(info.name)
+    provider = providers.PROVIDERS.get(info.server) or providers.exclusive_provider(info.name)
     return (provider.priced_as, info.name) if provider and provider.priced_as else None
 
 

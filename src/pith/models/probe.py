@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,55 +11,67 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from pith.core.events import Notice
 from pith.core.messages import Json
 from pith.core.model import ModelInfo
+from pith.models import Emit
 from pith.models.http import fetch, is_local
-from pith.models.providers import sees_by_name
+from pith.models.providers import guess_vision
 
 LOCAL_WINDOW, REMOTE_WINDOW = 32_768, 128_000
 LEAST_USEFUL_WINDOW = 16_384
 OLLAMA_OWN_WINDOW = 4096
-_ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError)  # anything at all may be listening on a port
+LONGEST_LOADING = 1800  # seconds
+_UNEXPECTED_SHAPE = (AttributeError, LookupError, TypeError, ValueError)  # anything at all may be listening on a port
 _NOT_FOR_CHAT = re.compile(r"embed|rerank|\bbge\b|minilm|whisper|bert\b", re.IGNORECASE)
 
 
 class Listed(Struct):
     name: str
     loaded: bool = True
-    facts: Json = {}  # as the server gave them
+    details: Json = {}  # as the server gave them
 
 
 class Probe:
     """It never raises for a server's fault: what cannot be learned stays unknown."""
 
-    def __init__(self, url: str, headers: Mapping[str, str], patience: float = 5) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str], timeout: float = 5) -> None:
         self.url, self.origin = url, url.removesuffix("/v1")
-        self.headers, self.patience = headers, patience
+        self.headers, self.timeout = headers, timeout
         self.kind = ""  # a name in the providers' table
         self.models: list[Listed] = []
-        self.answered = self.loading = self.wants_key = False
+        self.answered = self.loading = self.needs_key = False
 
-    def look(self) -> Probe:
-        self.answered = self.loading = self.wants_key = False
-        with suppress(*_ODD_SHAPE):
+    def identify(self) -> Probe:
+        self.answered = self.loading = self.needs_key = False
+        with suppress(*_UNEXPECTED_SHAPE):
             self._identify()
         return self
+
+    def wait_until_loaded(self, emit: Emit) -> None:
+        """A server that is loading cannot yet say what its model can do."""
+        if self.loading:
+            emit(Notice("models", f"The server at {self.origin} is loading its model. Waiting for it."))
+        deadline = time.monotonic() + LONGEST_LOADING
+        while self.loading and time.monotonic() < deadline:
+            time.sleep(0.25)
+            self.identify()
 
     def find(self, name: str) -> Listed | None:
         return next((model for model in self.models if model.name in (name, f"{name}:latest")), None)
 
     def choices(self) -> list[Listed]:
         """The chat models that run on this server, with those in memory first."""
-        usable = [m for m in self.models if not _NOT_FOR_CHAT.search(m.name) and not m.facts.get("remote_host")]
+        usable = [m for m in self.models if not _NOT_FOR_CHAT.search(m.name) and not m.details.get("remote_host")]
         return sorted(usable, key=lambda model: not model.loaded)
 
     def describe(self, name: str, window: int | None = None, *, native: bool = True) -> ModelInfo:
-        """`window` is the user's wish. `native` says that Ollama will be told the window, and not only asked."""
+        """`window` is the user's setting. `native` says that Ollama will be told the window, and not only asked."""
         local = is_local(self.url)
-        info = ModelInfo(name, LOCAL_WINDOW if local else REMOTE_WINDOW, local, self.kind, vision=sees_by_name(name))
+        info = ModelInfo(name, LOCAL_WINDOW if local else REMOTE_WINDOW, local, self.kind, vision=guess_vision(name))
         only = self.models[0] if self.kind == "llama.cpp" and len(self.models) == 1 else None  # it answers to any name
         model = self.find(name) or only or Listed(name)
-        with suppress(*_ODD_SHAPE):
+        with suppress(*_UNEXPECTED_SHAPE):
             if self.kind == "llama.cpp":
                 self._llama_cpp(model, info)
             elif self.kind == "ollama":
@@ -66,7 +79,9 @@ class Probe:
             elif self.kind == "lmstudio":
                 _lm_studio(model, info)
             else:
-                info.window = int(model.facts.get("max_model_len") or model.facts.get("context_length") or info.window)
+                info.window = int(
+                    model.details.get("max_model_len") or model.details.get("context_length") or info.window
+                )
         if self.kind and not info.parameters:
             info.parameters = parameters_in(name)
         if window and not (self.kind == "ollama" and native):
@@ -75,14 +90,14 @@ class Probe:
 
     def _identify(self) -> None:
         listing = self._fetch(f"{self.url}/models")
-        if not self.answered or self.loading or self.wants_key:
+        if not self.answered or self.loading or self.needs_key:
             return
-        self.models = [Listed(entry["id"], facts=entry) for entry in _rows(listing, "data", "id")]
-        owners = {model.facts.get("owned_by") for model in self.models}
+        self.models = [Listed(entry["id"], details=entry) for entry in _rows(listing, "data", "id")]
+        owners = {model.details.get("owned_by") for model in self.models}
         if "llamacpp" in owners:
             self.kind = "llama.cpp"
             for model in self.models:  # as a router, it lists what it could load
-                model.loaded = (model.facts.get("status") or {}).get("value", "loaded") == "loaded"
+                model.loaded = (model.details.get("status") or {}).get("value", "loaded") == "loaded"
         elif "vllm" in owners:
             self.kind = "vllm"
         elif self._is_ollama():
@@ -103,9 +118,9 @@ class Probe:
         return "models" in self._fetch(f"{self.origin}/api/tags")
 
     def _llama_cpp(self, model: Listed, info: ModelInfo) -> None:
-        meta = model.facts.get("meta") or {}
+        meta = model.details.get("meta") or {}
         info.parameters, info.window = int(meta.get("n_params") or 0) or None, int(meta.get("n_ctx") or info.window)
-        which = f"?model={quote(model.name)}&autoload=false" if "status" in model.facts else ""
+        which = f"?model={quote(model.name)}&autoload=false" if "status" in model.details else ""
         props = self._fetch(f"{self.origin}/props{which}")
         info.window = int(props.get("default_generation_settings", {}).get("n_ctx") or info.window)
         info.slots = int(props.get("total_slots") or 0) or None
@@ -117,8 +132,8 @@ class Probe:
         if template:
             info.thinking = bool(re.search(r"think|reasoning|thought", template, re.IGNORECASE))
 
-    def _ollama(self, model: Listed, info: ModelInfo, wish: int | None, native: bool) -> None:
-        info.window, info.slots = wish or info.window, 1
+    def _ollama(self, model: Listed, info: ModelInfo, requested: int | None, native: bool) -> None:
+        info.window, info.slots = requested or info.window, 1
         shown = self._fetch(f"{self.origin}/api/show", body={"model": model.name})
         if able := shown.get("capabilities"):
             info.tools, info.vision, info.thinking = ("tools" in able), ("vision" in able), ("thinking" in able)
@@ -126,21 +141,35 @@ class Probe:
         info.parameters = int(facts.get("general.parameter_count") or 0) or None
         trained = int(facts.get(f"{facts.get('general.architecture')}.context_length") or 0)
         own = re.search(r"(?m)^num_ctx\s+(\d+)", shown.get("parameters") or "")
-        present = int(model.facts.get("context_length") or (own[1] if own else 0))
-        if shown.get("remote_host") or model.facts.get("remote_host"):  # Ollama only passes these on to its cloud
-            info.local, info.slots, info.window = False, None, wish or trained or REMOTE_WINDOW
+        present = int(model.details.get("context_length") or (own[1] if own else 0))
+        if shown.get("remote_host") or model.details.get("remote_host"):  # Ollama only passes these on to its cloud
+            info.local, info.slots, info.window = False, None, requested or trained or REMOTE_WINDOW
         elif not native:
             info.window = present or OLLAMA_OWN_WINDOW
         else:
-            wanted = wish or (present if present >= LEAST_USEFUL_WINDOW else LOCAL_WINDOW)
+            wanted = requested or (present if present >= LEAST_USEFUL_WINDOW else LOCAL_WINDOW)
             info.window = min(wanted, trained or wanted)
 
     def _fetch(self, url: str, body: Json | None = None) -> Json:
-        status, found = fetch(url, self.headers, self.patience, body)
+        status, found = fetch(url, self.headers, self.timeout, body)
         self.answered |= bool(status)
-        self.wants_key |= status in (401, 403)
+        self.needs_key |= status in (401, 403)
         self.loading |= status == 503 and "Loading model" in str(found)
         return found if status == 200 and isinstance(found, dict) else {}
+
+
+def summary(info: ModelInfo, origin: str = "") -> str:
+    """Such as `qwen3.5:9b on ollama at http://127.0.0.1:11434 (9.7B, window 32,768, tools, vision)`."""
+    facts = []
+    if count := info.parameters:
+        facts.append(f"{count / 1e9:.1f}B" if count >= 1e9 else f"{count / 1e6:.0f}M")
+    if info.local:  # a hosted model's window is learned later
+        facts.append(f"window {info.window:,}")
+    if info.tools is False:
+        facts.append("tool calls as text" if info.call_format else "no native tools")
+    facts += [name for name in ("tools", "vision", "thinking") if getattr(info, name) and info.local]
+    place = (f" on {info.server}" if info.server else "") + (f" at {origin}" if origin else "")
+    return f"{info.name}{place} ({', '.join(facts)})" if facts else f"{info.name}{place}"
 
 
 def parameters_in(name: str) -> int | None:
@@ -150,21 +179,19 @@ def parameters_in(name: str) -> int | None:
 
 
 def _lm_studio(model: Listed, info: ModelInfo) -> None:
-    able = model.facts.get("capabilities") or {}
-    info.parameters = parameters_in(model.facts.get("params_string") or "")
+    able = model.details.get("capabilities") or {}
+    info.parameters = parameters_in(model.details.get("params_string") or "")
     info.tools, info.vision = able.get("trained_for_tool_use"), able.get("vision")
     info.thinking = True if able.get("reasoning") else None
-    if instances := model.facts.get("loaded_instances"):
+    if instances := model.details.get("loaded_instances"):
         info.window = int(instances[0]["config"]["context_length"])
         info.slots = instances[0]["config"].get("parallel")
     else:
-        info.window = min(info.window, int(model.facts.get("max_context_length") or info.window))
+        info.window = min(info.window, int(model.details.get("max_context_length") or info.window))
 
 
 def _rows(listing: Json, field: str, key: str) -> list[Json]:
     rows: Any = listing.get(field)
-    return (
-        [row for row in rows if isinstance(row, dict) and isinstance(row.get(key), str)]
-        if isinstance(rows, list)
-        else []
-    )
+    if not isinstance(rows, list):
+        return []
+    return [row for row in rows if isinstance(row, dict) and isinstance(row.get(key), str)]

@@ -176,7 +176,7 @@ def test_secrets_in_the_settings_are_masked(trial, work):
     assert re.fullmatch(f"1\t{MASK}\n2\t{MASK}", session.results[0].text)
 
 
-@pytest.mark.parametrize("variable", [key for provider in providers.HOSTED for key in provider.keys])
+@pytest.mark.parametrize("variable", [key for provider in providers.HOSTED for key in provider.key_variables])
 def test_each_providers_key_is_kept_from_commands_and_counts_in_a_projects_env(trial, work, monkeypatch, variable):
     monkeypatch.setenv(variable, PASSWORD)
     t = trial()

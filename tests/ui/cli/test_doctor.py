@@ -39,3 +39,10 @@ def test_bad_settings_a_bad_key_and_no_model(cli, server, state):
     state.put({"config.toml": 'base_ulr = "x"'})
     found = grades(cli("doctor"))
     assert found["settings"][0] == "FAIL" and "'base_url'" in found["settings"][1] and "git" in found
+
+
+def test_settings_of_the_plug_ins_that_it_switches_off_are_no_problem(cli, server, state):
+    state.put({"config.toml": 'max_cost = 1\nmax_steps = 9\ndeny = ["bash(rm *)"]\nverify = "true"'})
+    server.steps = [call("read", path="note.txt")]
+    done = cli("doctor", "--base-url", lookalikes.llama_cpp(server).url)
+    assert done.returncode == 0 and "plugins" not in grades(done), done.stdout

@@ -12,7 +12,8 @@ from pith.core.messages import Call, Image, Json, Message, Reply, Result, Value
 from pith.core.model import ModelError, ModelInfo, Request
 from pith.models import effort
 from pith.models.formats.anthropic_stream import MessageBuilder
-from pith.models.formats.wire import WireModel, digest
+from pith.models.formats.builder import digest
+from pith.models.formats.wire import WireModel
 from pith.models.http import Endpoint
 
 VERSION = "2026-10-21"
@@ -34,7 +35,7 @@ class _Capabilities(Value):
     image_input: _Support = _Support(True)
 
 
-class _Facts(Value):
+class _ModelDetails(Value):
     """What `GET /models/NAME` says."""
 
     max_input_tokens: int | None = None
@@ -50,30 +51,28 @@ class AnthropicModel(WireModel):
     def __init__(self, endpoint: Endpoint, info: ModelInfo) -> None:
         super().__init__(endpoint, info)
         endpoint.headers["anthropic-version"] = VERSION
-        self._facts: _Facts | None = None
+        self._details: _ModelDetails | None = None
 
     async def prepare(self) -> None:
         """Models differ in how they are told to think, and only the server knows."""
         await super().prepare()
-        if self._facts is not None:
+        if self._details is not None:
             return
         try:
-            asked = self.info.server in ("anthropic", "")
-            facts = msgspec.convert(
-                await self.endpoint.get(f"/models/{quote(self.info.name)}") if asked else {}, _Facts
-            )
+            path, may_know = f"/models/{quote(self.info.name)}", self.info.server in ("anthropic", "")
+            facts = msgspec.convert(await self.endpoint.get(path) if may_know else {}, _ModelDetails)
         except (ModelError, msgspec.ValidationError) as error:  # gateways lack this, and the request itself tells more
             if isinstance(error, ModelError) and error.fault != "fatal" and self.info.server:
                 raise
-            facts = _Facts()
+            facts = _ModelDetails()
         if facts.max_input_tokens and self.info.window == self.provider.window:
             self.info.window = facts.max_input_tokens
         if facts.capabilities:
             self.info.vision = facts.capabilities.image_input.supported
-        self._facts = facts
+        self._details = facts
 
     def body(self, request: Request) -> Json:
-        most = (self._facts and self._facts.max_tokens) or USUAL_OUTPUT
+        most = (self._details and self._details.max_tokens) or USUAL_OUTPUT
         room = request.max_output or min(USUAL_OUTPUT, most, self.info.window // 2)
         messages = self._messages(request.messages)
         body: Json = {"model": self.info.name, "max_tokens": room, "messages": messages, "stream": True}
@@ -100,7 +99,7 @@ class AnthropicModel(WireModel):
         return call_id if re.fullmatch(r"[A-Za-z0-9_-]+", call_id) else digest(call_id)
 
     def _thinking(self, think: str | int | None, room: int, messages: list[Json]) -> Json:
-        known = self._facts and self._facts.capabilities
+        known = self._details and self._details.capabilities
         if self.info.thinking is False or not (known or think):
             return {}
         kinds = [k for k, kind in known.thinking.types.items() if kind.supported] if known else ["enabled", "disabled"]
@@ -159,12 +158,8 @@ class AnthropicModel(WireModel):
         return blocks
 
     def _tool_use(self, call: Call) -> Json:
-        return {
-            "type": "tool_use",
-            "id": self.call_id(call.id),
-            "name": call.name or "unnamed",
-            "input": call.arguments,
-        }
+        name = call.name or "unnamed"
+        return {"type": "tool_use", "id": self.call_id(call.id), "name": name, "input": call.arguments}
 
 
 def _may_think_by_budget(messages: list[Json]) -> bool:

@@ -11,9 +11,7 @@ from msgspec.structs import replace
 from pith.core.events import Event, ReasoningDelta, TextDelta
 from pith.core.messages import Json, Reply, Usage
 from pith.core.model import ModelError
-from pith.models.formats.replies import call_from, cut_off, with_last_cut
-from pith.models.formats.wire import digest
-from pith.models.sse import rejoin
+from pith.models.formats.builder import Builder, call_from, cut_off, digest, join, stopped_early
 
 _CUT_SHORT = ("max_tokens", "model_context_window_exceeded", "refusal")
 
@@ -24,7 +22,7 @@ class _Block(Struct):
     signature: str = ""
 
     def words(self) -> str:
-        return rejoin("".join(self.pieces))
+        return join(self.pieces)
 
     def place(self) -> Json:
         """The block without its words, which are kept once, in the reply, where secrets are masked."""
@@ -35,8 +33,9 @@ class _Block(Struct):
         return {"type": kind, "length": len(self.words())} | signed
 
 
-class MessageBuilder:
+class MessageBuilder(Builder):
     def __init__(self) -> None:
+        super().__init__()
         self._blocks: dict[int, _Block] = {}
         self._usage: Json = {}
         self._stop = ""
@@ -50,9 +49,9 @@ class MessageBuilder:
                 self._count(chunk["message"].get("usage"))
             case "content_block_start":
                 self._blocks[chunk["index"]] = block = _Block(chunk["content_block"])
-                yield from _grow(block, block.start)
+                yield from _append(block, block.start)
             case "content_block_delta":
-                yield from _grow(self._blocks[chunk["index"]], chunk["delta"])
+                yield from _append(self._blocks[chunk["index"]], chunk["delta"])
             case "message_delta":
                 self._count(chunk.get("usage"))
                 self._stop = chunk["delta"].get("stop_reason") or self._stop
@@ -70,17 +69,14 @@ class MessageBuilder:
             raise ModelError("The model could not keep to the schema.", "transient")
         text, reasoning = ("".join(block.words() for block in self._of(kind)) for kind in ("text", "thinking"))
         calls = [
-            call_from(b.start.get("id") or "", b.start["name"], b.words() or json.dumps(b.start.get("input") or {}))
+            call_from(b.start.get("id"), b.start["name"], b.words() or json.dumps(b.start.get("input") or {}))
             for b in self._of("tool_use")
         ]
-        reply = Reply(text, reasoning, usage=self._total(), model=model)
+        reply = Reply(text, reasoning, tuple(calls), usage=self._total(), model=model)
         if self._of("thinking", "redacted_thinking"):
             layout = [block.place() for block in self._of("thinking", "redacted_thinking", "text", "tool_use")]
             reply = replace(reply, native={"anthropic": {"blocks": layout, "words": digest(reasoning + text)}})
-        if self._stop in _CUT_SHORT:
-            reply = replace(reply, stop="refusal" if self._stop == "refusal" else "length")
-            calls = with_last_cut(calls)
-        return replace(reply, calls=tuple(calls))
+        return stopped_early(reply, refused=self._stop == "refusal") if self._stop in _CUT_SHORT else reply
 
     def _of(self, *kinds: str) -> list[_Block]:
         return [block for block in self._blocks.values() if block.start["type"] in kinds]
@@ -94,7 +90,7 @@ class MessageBuilder:
         return Usage(whole, read, self._usage.get("output_tokens", 0), cache_written=written)
 
 
-def _grow(block: _Block, delta: Json) -> Iterator[Event]:
+def _append(block: _Block, delta: Json) -> Iterator[Event]:
     block.signature += delta.get("signature") or ""
     if text := delta.get("text"):
         block.pieces.append(text)

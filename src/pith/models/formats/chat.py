@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pith.core.messages import Image, Json, Message, Reply, Result, UserMessage
 from pith.core.model import Request, ToolSpec
 from pith.models.formats.chat_stream import ReplyBuilder
-from pith.models.formats.wire import WireModel, by_turns
+from pith.models.formats.wire import WireModel, alternating
 
 _FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -23,7 +23,7 @@ class ChatModel(WireModel):
         system: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
         body: Json = {
             "model": self.info.name,
-            "messages": system + self._messages(by_turns(request.messages)),
+            "messages": system + self._messages(alternating(request.messages)),
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -69,7 +69,7 @@ class ChatModel(WireModel):
             message[field] = reply.reasoning
         if not reply.calls:
             return message
-        if self.provider.wants_reasoning:
+        if self.provider.needs_reasoning:
             message["reasoning_content"] = reply.reasoning
         message["tool_calls"] = calls = [
             {
@@ -79,7 +79,7 @@ class ChatModel(WireModel):
             }
             for call in reply.calls
         ]
-        extras = native.get("extra_content") or ([_FOREIGN_SIGNATURE] if self.provider.wants_signatures else [])
+        extras = native.get("extra_content") or ([_FOREIGN_SIGNATURE] if self.provider.needs_signatures else [])
         for call, extra in zip(calls, extras, strict=False):
             if extra:
                 call["extra_content"] = extra

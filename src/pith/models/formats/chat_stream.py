@@ -8,13 +8,12 @@ from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from pith.core.events import Event, ReasoningDelta, State, TextDelta
+from pith.core.events import Event, State
 from pith.core.messages import Json, Reply, Usage
 from pith.core.model import ModelError
-from pith.models.formats.replies import as_object, call_from, cut_off, with_last_cut
-from pith.models.sse import DONE, rejoin
+from pith.models.formats.builder import Builder, call_from, cut_off, join, stopped_early
+from pith.models.streams import DONE, as_object
 
 
 class _Draft(Struct):
@@ -33,14 +32,13 @@ class _Draft(Struct):
         growing = all(later.startswith(earlier) for earlier, later in pairwise(pieces))
         return pieces[-1] if growing or "".join(pieces[:-1]) == pieces[-1] else joined  # sent again, whole
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and bool(as_object(self.arguments()))
 
 
-class ReplyBuilder:
+class ReplyBuilder(Builder):
     def __init__(self) -> None:
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
+        super().__init__()
         self._drafts: list[_Draft] = []
         self._native: Json = {}
         self._usage = Usage()
@@ -62,7 +60,7 @@ class ReplyBuilder:
             yield State("prompt_progress", {key: progress.get(key, 0) for key in ("processed", "cache", "total")})
         for choice in (chunk.get("choices") or [])[:1]:
             delta = choice.get("delta") or {}
-            if not delta and not (self._text or self._drafts):
+            if not delta and not (self.text or self._drafts):
                 delta = choice.get("message") or {}
             yield from self._read(delta)
             self._finish = str(choice.get("finish_reason") or self._finish).lower()
@@ -73,34 +71,30 @@ class ReplyBuilder:
         if any(draft.extra for draft in drafts):
             self._native["extra_content"] = [draft.extra for draft in drafts]
         if self._finish in ("error", "abort", "network_error", "insufficient_system_resource"):
-            raise ModelError(f"The server gave up in mid-reply ({self._finish}).", "transient")
+            raise ModelError(f"The server stopped in mid-reply ({self._finish}).", "transient")
         unfinished = any(d.name and as_object(d.arguments()) is None for d in self._drafts)
-        if not self._finish and (not self._done or unfinished or not (calls or self._text or self._reasoning)):
+        if not self._finish and (not self._done or unfinished or not (calls or self.text or self.reasoning)):
             raise cut_off()
-        text, reasoning = rejoin("".join(self._text)), rejoin("".join(self._reasoning))
-        reply = Reply(text, reasoning, (), "end", self._usage, model, {"chat": self._native} if self._native else {})
+        native = {"chat": self._native} if self._native else {}
+        reply = Reply(join(self.text), join(self.reasoning), tuple(calls), "end", self._usage, model, native)
         if self._finish in ("length", "max_tokens", "model_length", "content_filter"):
-            reply = replace(reply, stop="refusal" if self._finish == "content_filter" else "length")
-            calls = with_last_cut(calls)
-        return replace(reply, calls=tuple(calls))
+            return stopped_early(reply, refused=self._finish == "content_filter")
+        return reply
 
     def _read(self, delta: Json) -> Iterator[Event]:
         detailed = "".join(map(self._detail, delta.get("reasoning_details") or []))
         for field in ("reasoning_content", "reasoning"):
             if (thought := detailed or delta.get(field)) and isinstance(thought, str):
                 self._native["reasoning_field"] = field
-                self._reasoning.append(thought)
-                yield ReasoningDelta(thought)
+                yield self.add_reasoning(thought)
                 break
         content = delta.get("content") or delta.get("refusal") or []
         for part in [{"text": content}] if isinstance(content, str) else content:
             if thinking := part.get("thinking"):
                 thought = thinking if isinstance(thinking, str) else "".join(p.get("text", "") for p in thinking)
-                self._reasoning.append(thought)
-                yield ReasoningDelta(thought)
+                yield self.add_reasoning(thought)
             elif text := part.get("text"):
-                self._text.append(text)
-                yield TextDelta(text)
+                yield self.add_text(text)
         fragments = delta.get("tool_calls") or ([{"function": f}] if (f := delta.get("function_call")) else [])
         for fragment in [fragments] if isinstance(fragments, dict) else filter(None, fragments):
             self._add(fragment)
@@ -138,7 +132,7 @@ class ReplyBuilder:
         if not name:
             if candidates := both or same_id or same_index:
                 return candidates[-1]
-            follows_open_call = self._drafts and not call_id and not self._drafts[-1].is_whole()
+            follows_open_call = self._drafts and not call_id and not self._drafts[-1].is_complete()
             return self._drafts[-1] if follows_open_call and not piece.lstrip().startswith('{"') else None
         if not (candidates := both or same_index):
             return None
@@ -146,9 +140,9 @@ class ReplyBuilder:
         if not draft.name:
             return draft
         if call_id and draft.id and call_id != draft.id:  # a new call, unless the id changes with each fragment
-            midway = draft.pieces and draft.name == name and not draft.is_whole()
+            midway = draft.pieces and draft.name == name and not draft.is_complete()
             return draft if midway and piece and not piece.lstrip().startswith("{") else None
-        if draft.is_whole():
+        if draft.is_complete():
             repeated = draft.name == name and (piece == draft.arguments() or (not piece and bool(both)))
             return draft if repeated else None
         return draft if draft.name == name or not draft.pieces else None

@@ -6,21 +6,19 @@ import json
 from collections.abc import Iterator
 from contextlib import aclosing
 
-from pith.core.events import Event, ReasoningDelta, TextDelta
+from pith.core.events import Event
 from pith.core.messages import Call, Json, Message, Reply, Result, Usage
 from pith.core.model import ModelError, ModelInfo, Request, Stream
 from pith.models import effort
+from pith.models.formats.builder import Builder, call_from, cut_off, join, stopped_early
 from pith.models.formats.chat import function_tool
-from pith.models.formats.replies import call_from, cut_off, with_last_cut
-from pith.models.formats.wire import WireModel, by_turns
+from pith.models.formats.wire import WireModel, alternating
 from pith.models.http import Endpoint
-from pith.models.sse import rejoin
 
 
-class LineBuilder:
+class LineBuilder(Builder):
     def __init__(self) -> None:
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
+        super().__init__()
         self._calls: list[Call] = []
         self._last: Json | None = None
 
@@ -30,15 +28,13 @@ class LineBuilder:
     def feed(self, chunk: Json) -> Iterator[Event]:
         message = chunk.get("message") or {}
         if thought := message.get("thinking"):
-            self._reasoning.append(thought)
-            yield ReasoningDelta(thought)
+            yield self.add_reasoning(thought)
         if text := message.get("content"):
-            self._text.append(text)
-            yield TextDelta(text)
+            yield self.add_text(text)
         for call in message.get("tool_calls") or []:
             given = call["function"].get("arguments") or {}
             arguments = given if isinstance(given, str) else json.dumps(given)
-            self._calls.append(call_from(call.get("id") or "", call["function"].get("name") or "", arguments))
+            self._calls.append(call_from(call.get("id"), call["function"].get("name"), arguments))
         if chunk.get("done"):
             self._last = chunk
 
@@ -46,11 +42,8 @@ class LineBuilder:
         if self._last is None:
             raise cut_off()
         usage = Usage(input=self._last.get("prompt_eval_count") or 0, output=self._last.get("eval_count") or 0)
-        text, reasoning, calls = rejoin("".join(self._text)), rejoin("".join(self._reasoning)), self._calls
-        if self._last.get("done_reason") != "length":
-            return Reply(text, reasoning, tuple(calls), "end", usage, model)
-        calls = with_last_cut(calls)
-        return Reply(text, reasoning, tuple(calls), "length", usage, model)
+        reply = Reply(join(self.text), join(self.reasoning), tuple(self._calls), "end", usage, model)
+        return stopped_early(reply) if self._last.get("done_reason") == "length" else reply
 
 
 class OllamaModel(WireModel):
@@ -68,7 +61,7 @@ class OllamaModel(WireModel):
                 async for item in items:
                     yield item
         except ModelError as error:
-            if error.fault == "overflow":  # its complaint has no figure
+            if error.fault == "overflow":  # its message names no size
                 error.window = error.window or self._window
             raise
 
@@ -79,7 +72,7 @@ class OllamaModel(WireModel):
             options["num_predict"] = request.max_output
         body: Json = {
             "model": self.info.name,
-            "messages": system + [self._message(message) for message in by_turns(request.messages)],
+            "messages": system + [self._message(message) for message in alternating(request.messages)],
             "stream": True,
             "truncate": False,
             "shift": False,

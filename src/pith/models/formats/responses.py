@@ -7,22 +7,20 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from pith.core.events import Event, ReasoningDelta, TextDelta
+from pith.core.events import Event, TextDelta
 from pith.core.messages import Call, Image, Json, Reply, Usage, UserMessage
 from pith.core.model import Request
 from pith.models import effort
+from pith.models.formats.builder import Builder, call_from, cut_off, digest, join, stopped_early
 from pith.models.formats.chat import data_url
-from pith.models.formats.replies import call_from, cut_off, with_last_cut
-from pith.models.formats.wire import WireModel, by_turns, digest
-from pith.models.sse import rejoin
+from pith.models.formats.wire import WireModel, alternating
 
 
-class ResponseBuilder:
+class ResponseBuilder(Builder):
     def __init__(self) -> None:
+        super().__init__()
         self._items: list[Json] = []  # from `output_item.done`: what `.added` holds is partial
         self._open: Json | None = None
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
         self._response: Json | None = None
 
     def ended(self) -> bool:
@@ -33,17 +31,14 @@ class ResponseBuilder:
             self._response = chunk
         match chunk.get("type", "").removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
-                self._text.append(chunk["delta"])
-                yield TextDelta(chunk["delta"])
+                yield self.add_text(chunk["delta"])
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
-                self._reasoning.append(chunk["delta"])
-                yield ReasoningDelta(chunk["delta"])
-            case "reasoning_summary_part.added" if self._reasoning:
-                self._reasoning.append("\n\n")
-                yield ReasoningDelta("\n\n")
+                yield self.add_reasoning(chunk["delta"])
+            case "reasoning_summary_part.added" if self.reasoning:
+                yield self.add_reasoning("\n\n")
             case "output_item.added":
                 self._open = chunk["item"]
-                if self._text and chunk["item"]["type"] == "message":
+                if self.text and chunk["item"]["type"] == "message":
                     yield TextDelta("\n\n")
             case "output_item.done":
                 self._items.append(chunk["item"])
@@ -56,17 +51,15 @@ class ResponseBuilder:
             raise cut_off()
         items = self._items or self._response.get("output") or []
         calls = [_call(item) for item in items if item["type"] == "function_call"]
-        text = "\n\n".join(_words(item) for item in items if item["type"] == "message") or "".join(self._text)
+        text = "\n\n".join(_words(item) for item in items if item["type"] == "message") or "".join(self.text)
         layout = [_place(item) for item in items if item["type"] in ("message", "function_call", "reasoning")]
-        native = {"items": layout, "text": digest(text := rejoin(text))}
-        reply = Reply(text, rejoin("".join(self._reasoning)), (), "end", self._usage(), model, {"responses": native})
-        if self._response.get("status") == "incomplete":
-            reason = (self._response.get("incomplete_details") or {}).get("reason")
-            reply = replace(reply, stop="refusal" if reason == "content_filter" else "length")
-            if self._open and self._open["type"] == "function_call":
-                calls.append(_call(self._open))
-            calls = with_last_cut(calls)
-        return replace(reply, calls=tuple(calls))
+        native = {"items": layout, "text": digest(text := join([text]))}
+        incomplete = self._response.get("status") == "incomplete"
+        if incomplete and self._open and self._open["type"] == "function_call":
+            calls.append(_call(self._open))
+        reply = Reply(text, join(self.reasoning), tuple(calls), "end", self._usage(), model, {"responses": native})
+        reason = (self._response.get("incomplete_details") or {}).get("reason")
+        return stopped_early(reply, refused=reason == "content_filter") if incomplete else reply
 
     def _usage(self) -> Usage:
         usage = (self._response or {}).get("usage") or {}
@@ -86,7 +79,7 @@ class ResponsesModel(WireModel):
 
     def body(self, request: Request) -> Json:
         items: list[Json] = []
-        for message in by_turns(request.messages):
+        for message in alternating(request.messages):
             if isinstance(message, UserMessage):
                 items.append({"type": "message", "role": "user", "content": _content(message.text, message.images)})
             elif isinstance(message, Reply):
@@ -131,10 +124,9 @@ class ResponsesModel(WireModel):
         native = self.native(reply)
         layout: list[Json] = native.get("items", [])
         if native.get("text") != digest(reply.text) or not _covers(layout, reply):
-            said = reply.text or ("" if reply.calls else "(no reply)")
-            layout = [{"type": "message", "length": len(said)}] * bool(said)
+            reply = replace(reply, text=reply.text or ("" if reply.calls else "(no reply)"))
+            layout = [{"type": "message", "length": len(reply.text)}] if reply.text else []
             layout += [{"type": "function_call"}] * len(reply.calls)
-            reply = replace(reply, text=said)
         items, at, calls = [], 0, iter(reply.calls)
         for place in layout:
             item = {key: value for key, value in place.items() if key != "length"}
@@ -163,7 +155,7 @@ def _covers(layout: list[Json], reply: Reply) -> bool:
 def _place(item: Json) -> Json:
     """An item without its words, which are kept once, in the reply, where secrets are masked."""
     place = {key: item[key] for key in ("type", "id", "phase", "encrypted_content") if item.get(key)}
-    return place | {"length": len(rejoin(_words(item)))} if item["type"] == "message" else place
+    return place | {"length": len(join([_words(item)]))} if item["type"] == "message" else place
 
 
 def _words(message: Json) -> str:
@@ -171,7 +163,7 @@ def _words(message: Json) -> str:
 
 
 def _call(item: Json) -> Call:
-    return call_from(item.get("call_id") or "", item.get("name") or "", item.get("arguments") or "")
+    return call_from(item.get("call_id"), item.get("name"), item.get("arguments"))
 
 
 def _content(text: str, images: Sequence[Image]) -> str | list[Json]:

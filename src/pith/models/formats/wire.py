@@ -1,42 +1,32 @@
-"""What the wire formats share: send a body, build the reply, and do without what a server turns down."""
+"""What the wire formats share: send a body, build the reply, and leave out what a server rejects."""
 
 from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
-from hashlib import blake2b
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from msgspec.structs import replace
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice
 from pith.core.messages import Json, Message, Reply, Result, UserMessage
 from pith.core.model import ModelError, ModelInfo, Request, Stream
 from pith.models.errors import Rejected, UnknownModel
 from pith.models.formats import inline_thinking
+from pith.models.formats.builder import Builder, digest
 from pith.models.http import Endpoint
-from pith.models.providers import PROVIDERS, UNKNOWN, Provider
+from pith.models.providers import PROVIDERS, UNKNOWN, BuiltinProvider
 
 _ESSENTIAL = {"model", "messages", "input", "system", "instructions", "stream", "tools", "store"}
 _STALE = re.compile(
     r"different conversation|cannot be modified|invalid.{0,12}signature|encrypted.content|type 'reasoning'",
     re.IGNORECASE,
 )
-_BLIND = re.compile(r"\bimages?\b|image_url|input_image|multi-?modal", re.IGNORECASE)
+_NO_IMAGES = re.compile(r"\bimages?\b|image_url|input_image|multi-?modal", re.IGNORECASE)
 # Reasoning models fix their own sampling.
 _FIXED_SAMPLING = re.compile(r"gpt-[5-9]|o\d(-|$)|kimi-k")
-
-
-class Builder(Protocol):
-    """Turns one response's JSON objects into events, and then a reply. No I/O."""
-
-    def feed(self, chunk: Json) -> Iterator[Event]: ...
-
-    def ended(self) -> bool: ...
-
-    def reply(self, model: str) -> Reply: ...
 
 
 class WireModel(ABC):
@@ -54,14 +44,14 @@ class WireModel(ABC):
     def body(self, request: Request) -> Json: ...
 
     @property
-    def provider(self) -> Provider:
+    def provider(self) -> BuiltinProvider:
         return PROVIDERS.get(self.info.server, UNKNOWN)
 
     async def stream(self, request: Request) -> Stream:
         try:
             await self.prepare()
             while True:
-                request = replace(request, messages=tuple(map(self._viewable, request.messages)))
+                request = replace(request, messages=tuple(map(self._without_refused_images, request.messages)))
                 body = {key: value for key, value in self.body(request).items() if key not in self._refused_fields}
                 began = False
                 try:
@@ -71,7 +61,7 @@ class WireModel(ABC):
                             yield item
                     return
                 except Rejected as error:
-                    if began or not (change := self._give_way(error.said, body, request)):
+                    if began or not (change := self._drop_rejected(error.detail, body, request)):
                         raise
                 yield Notice("models", change)
         except UnknownModel as error:
@@ -130,28 +120,28 @@ class WireModel(ABC):
             reply.native[self.format]["server"] = self.info.server
         yield reply
 
-    def _give_way(self, said: str, body: Json, request: Request) -> str | None:
-        """Leave out what the server complained of, from now on. Says what changed, if anything could."""
+    def _drop_rejected(self, detail: str, body: Json, request: Request) -> str | None:
+        """Leave out what the server rejected, from now on. Says what changed, if anything could."""
         signed = [part for m in request.messages if isinstance(m, Reply) and (part := self.native(m))]
-        if signed and _STALE.search(said):
+        if signed and _STALE.search(detail):
             self._stale += signed
             return "The history has changed, so the model's earlier reasoning is no longer sent back."
         images = {image.base64 for m in request.messages if not isinstance(m, Reply) for image in m.images}
-        if images and _BLIND.search(said):
+        if images and _NO_IMAGES.search(detail):
             self._refused_images |= images
             self.info.vision = self.info.vision or False
-            return f"Going on without the images, as the server said: {said}."
+            return f"Going on without the images, as the server said: {detail}."
         for field in self.optional(body):
-            if field not in self._refused_fields and _names(field, said):
+            if field not in self._refused_fields and _mentions(field, detail):
                 self._refused_fields.add(field)
-                return f"Going on without `{field}`, as the server said: {said}."
+                return f"Going on without `{field}`, as the server said: {detail}."
         return None
 
     def optional(self, body: Json) -> list[str]:
         """The fields that a request can do without."""
         return [field for field in body if field not in _ESSENTIAL]
 
-    def _viewable(self, message: Message) -> Message:
+    def _without_refused_images(self, message: Message) -> Message:
         if isinstance(message, Reply) or not message.images:
             return message
         kept = tuple(
@@ -162,7 +152,7 @@ class WireModel(ABC):
         return replace(message, text=f"{message.text}\n[An image is left out: this model cannot see it.]", images=kept)
 
 
-def by_turns(messages: Sequence[Message]) -> list[Message]:
+def alternating(messages: Sequence[Message]) -> list[Message]:
     """Strict templates want user and assistant to alternate, which an interrupted turn breaks."""
     turns: list[Message] = []
     for message in messages:
@@ -176,14 +166,10 @@ def by_turns(messages: Sequence[Message]) -> list[Message]:
     return turns
 
 
-def digest(text: str) -> str:
-    return blake2b(text.encode(errors="replace"), digest_size=5).hexdigest()[:9]
-
-
-def _names(field: str, said: str) -> bool:
-    """A field's name that is also a plain word counts only when it is quoted, or leads the complaint."""
+def _mentions(field: str, detail: str) -> bool:
+    """A field's name that is also a plain word counts only when it is quoted, or starts the message."""
     if field in ("think", "thinking"):
-        return bool(re.search(r"\bthink(ing)?\b", said, re.IGNORECASE))
+        return bool(re.search(r"\bthink(ing)?\b", detail, re.IGNORECASE))
     if "_" in field or field == "temperature":
-        return bool(re.search(rf"\b{re.escape(field)}\b", said, re.IGNORECASE))
-    return bool(re.search(rf"(^|['\"`]){re.escape(field)}['\"`.:]", said))
+        return bool(re.search(rf"\b{re.escape(field)}\b", detail, re.IGNORECASE))
+    return bool(re.search(rf"(^|['\"`]){re.escape(field)}['\"`.:]", detail))

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,9 @@ from gguf import GGMLQuantizationType as Quant
 from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
-from pith.core.events import Event, State
+from pith.core.events import State
 from pith.core.messages import Json
+from pith.models import Emit
 from pith.models.local.library import Unavailable
 
 QUANTS = ("Q4_0", "Q5_0", "Q8_0", "F16")  # the first is the default, and the fastest on a CPU
@@ -56,7 +56,7 @@ def knows(folder: Path) -> bool:
         return False
 
 
-def convert(folder: Path, target: Path, quant: str, tell: Callable[[Event], None]) -> None:
+def convert(folder: Path, target: Path, quant: str, emit: Emit) -> None:
     config = _json(folder / "config.json")
     architecture = _ARCHITECTURES[config["architectures"][0]]
     writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[architecture])
@@ -66,7 +66,7 @@ def convert(folder: Path, target: Path, quant: str, tell: Callable[[Event], None
         _add_hyperparameters(writer, config)
         _add_sampling(writer, folder / "generation_config.json")
         _add_tokenizer(writer, folder, config["vocab_size"])
-        _write(writer, _tensors(folder, architecture, config), config, Quant[quant], tell)
+        _write(writer, _tensors(folder, architecture, config), config, Quant[quant], emit)
     except (ValueError, LookupError, TypeError) as error:
         target.unlink(missing_ok=True)
         cure = "Choose a repository that has GGUF files."
@@ -150,9 +150,7 @@ def _tensors(folder: Path, architecture: gguf.MODEL_ARCH, config: Json) -> dict[
     return tensors
 
 
-def _write(
-    writer: gguf.GGUFWriter, tensors: dict[str, LocalTensor], config: Json, quant: Quant, tell: Callable[[Event], None]
-) -> None:
+def _write(writer: gguf.GGUFWriter, tensors: dict[str, LocalTensor], config: Json, quant: Quant, emit: Emit) -> None:
     output = "output.weight" if "output.weight" in tensors else "token_embd.weight"
     kinds = {name: _kind(tensor.shape, quant, name == output) for name, tensor in tensors.items()}
     sizes = {name: math.prod(gguf.quant_shape_to_byte_shape(tensors[name].shape, kinds[name])) for name in tensors}
@@ -165,7 +163,7 @@ def _write(
     for name, tensor in tensors.items():
         writer.write_tensor_data(_quantised(_in_gguf_order(name, tensor, config), kinds[name]))
         done += sizes[name]
-        tell(State("download", {"name": f"converting to {quant.name}", "done": done, "total": total}))
+        emit(State("download", {"name": f"converting to {quant.name}", "done": done, "total": total}))
 
 
 def _kind(shape: tuple[int, ...], quant: Quant, is_output: bool) -> Quant:

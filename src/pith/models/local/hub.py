@@ -1,44 +1,57 @@
-"""Lists a Hugging Face repository, and picks the files to download from it."""
+"""Downloads a model from Hugging Face, and converts it if the repository has no GGUF file."""
 
 from __future__ import annotations
 
+import errno
+import hashlib
 import os
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path, PurePosixPath
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 from huggingface_hub import HfApi, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils.tqdm import tqdm
 
-from pith.core.events import Event
-from pith.models.local.download import Refused, Remote, download, offline
-from pith.models.local.library import Source, Unavailable
+from pith.core.events import Notice, State
+from pith.core.model import ModelError
+from pith.host.folders import Folders, private_folder
+from pith.models import Emit
+from pith.models.local import library, machine, ollama_import, programs
+from pith.models.local.library import Pulled, Source, Unavailable, gigabytes
 
+SPARE_DISK = 200_000_000
+SMALLEST_IN_4_BITS = 2_000_000_000  # bytes of safetensors: a smaller model loses much in 4 bits, and is fast in 8
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _USUAL_QUANTS = ("Q4_K_M", "UD-Q4_K_M", "Q4_K_S", "Q4_0", "MXFP4", "Q5_K_M", "Q8_0")
 _PART = r"(-\d{5}-of-\d{5})?\.gguf"
 
 
-def files_for(source: Source) -> list[Remote]:
+class File(NamedTuple):
+    repository: str
+    name: str
+    revision: str | None
+    size: int  # 0 if unknown
+    sha256: str
+
+
+def files_for(source: Source) -> list[File]:
     """One GGUF model, in its parts; or else the safetensors and what is needed to convert them."""
-    endpoint = os.environ.get("HF_ENDPOINT") or None
-    api = HfApi(endpoint, headers=_headers())
-    try:
+    with _hub(source.repository) as api:
         info = api.model_info(source.repository, files_metadata=True, timeout=30)
         listed = {file.rfilename: file for file in info.siblings or []}
         files = []
         for name in pick(sorted(listed), source):
-            url = hf_hub_url(source.repository, name, revision=info.sha, endpoint=endpoint)
             size, sha256 = listed[name].size, lfs.sha256 if (lfs := listed[name].lfs) else ""
             if size is None and name.endswith((".gguf", ".safetensors")):  # a mirror may list only names
+                url = hf_hub_url(source.repository, name, revision=info.sha, endpoint=api.endpoint)
                 head = api.get_hf_file_metadata(url=url, timeout=30)
                 size, sha256 = head.size, head.etag if head.etag and len(head.etag) == 64 else ""
-            files.append(Remote(PurePosixPath(name).name, url, info.sha or "", size or 0, sha256))
-    except HfHubHTTPError as error:
-        raise _refusal(source.repository, error.response.status_code) from None
-    except (httpx2.HTTPError, OSError) as error:
-        raise offline("Hugging Face", error) from None
+            files.append(File(source.repository, name, info.sha, size or 0, sha256))
     return files
 
 
@@ -60,18 +73,105 @@ def pick(names: Sequence[str], source: Source) -> list[str]:
     return [name for name in models if re.fullmatch(re.escape((matching or stems)[0]) + _PART, name)]
 
 
-def fetch(file: Remote, folder: Path, tell: Callable[[Event], None]) -> Path:
+def pull(source: Source, files: Sequence[File], folders: Folders, emit: Emit) -> Pulled:
+    folder = private_folder(library.folder_of(folders, source))
     try:
-        return download(file, folder, _headers(), tell)
-    except Refused as error:
-        raise _refusal(file.name, error.status) from None
+        with machine.locked(folders.cache / "local" / "download.lock"):
+            if found := library.find(folders, source):  # another pith was quicker
+                return found
+            if not files[0].name.endswith(".gguf"):
+                return library.add(folders, source, _converted(source, files, folders, emit))
+            _check_disk(source, folder, sum(file.size for file in files))
+            paths = [_download(file, folder, emit) for file in files]
+            return library.add(folders, source, paths[0])
+    except OSError as error:
+        if error.errno not in _DISK_FULL:
+            raise
+        raise Unavailable(f"The disk of {folder} is full. Make room, or run: pith local remove {source.name}") from None
 
 
-def _headers() -> dict[str, str]:
-    """The user's token, if there is one, and none of the facts about this machine that the library would add."""
-    return build_hf_headers() | {"user-agent": "pith"}
+def _converted(source: Source, files: Sequence[File], folders: Folders, emit: Emit) -> Path:
+    from pith.models.local import convert
+
+    folder = library.folder_of(folders, source)
+    weights, target = private_folder(folder / "safetensors"), folder / "model.gguf"
+    large = [file for file in files if file.name.endswith(".safetensors")]
+    for file in files:
+        if file not in large:
+            _download(file, weights, emit)
+    size, known = sum(file.size for file in large), convert.knows(weights)
+    offered = convert.QUANTS if known else ollama_import.QUANTS
+    quant = source.quant if source.quant in offered else "Q8_0" if size < SMALLEST_IN_4_BITS else offered[0]
+    if source.quant not in ("", quant):
+        choices = ", ".join(offered)
+        emit(Notice("local", f"This model can be converted to {choices}, so it gets {quant}.", "warning"))
+    result = size * {"Q4": 0.32, "Q8": 0.54}.get(quant[:2], 1)
+    _check_disk(source, folder, int(size + result + (0 if known else 2 * size)))  # Ollama copies, then converts
+    ollama = None if known else programs.ollama(folders, emit)
+    for file in large:
+        _download(file, weights, emit)
+    emit(Notice("local", f"Converting {source.repository} to GGUF in {quant}. This is done once."))
+    if ollama:
+        ollama_import.convert(ollama, weights, target, quant, emit)
+    else:
+        convert.convert(weights, target, quant, emit)
+    shutil.rmtree(weights)
+    return target
 
 
-def _refusal(what: str, status: int) -> Refused:
-    cure = "Check the name; a gated model also needs HF_TOKEN." if status in (401, 403, 404) else "Try again later."
-    return Refused(what, status, cure)
+def _check_disk(source: Source, folder: Path, size: int) -> None:
+    needed = size - library.size_of(folder)
+    if needed + SPARE_DISK > (free := shutil.disk_usage(folder).free):
+        with suppress(OSError):
+            folder.rmdir()  # if it is empty
+        raise Unavailable(
+            f"{source.repository} needs {gigabytes(needed)} of disk, and {folder} has {gigabytes(free)} free."
+        )
+
+
+def _download(file: File, folder: Path, emit: Emit) -> Path:
+    target, staging = folder / Path(file.name).name, folder / "downloading"
+
+    class Progress(tqdm):
+        furthest = 0  # Xet has two bars, for the network and for the disk
+
+        def __init__(self, **_: object) -> None:
+            super().__init__(disable=True)  # type: ignore[no-untyped-call]
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            if Progress.furthest < self.n != file.size:
+                Progress.furthest = self.n
+                emit(State("download", {"name": target.name, "done": self.n, "total": file.size}))
+
+    if target.exists():
+        return target
+    with _hub(file.repository) as api:
+        try:
+            options = {"revision": file.revision, "local_dir": staging, "tqdm_class": Progress}
+            path = Path(api.hf_hub_download(file.repository, file.name, **options))  # type: ignore[call-overload]
+            with path.open("rb") as saved:  # the library compares only the size
+                if file.sha256 and hashlib.file_digest(saved, "sha256").hexdigest() != file.sha256:
+                    raise ModelError(f"{target.name} was damaged on its way, and has been removed. Download it again.")
+                os.fsync(saved.fileno())
+            size = path.rename(target).stat().st_size
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    emit(State("download", {"name": target.name, "done": size, "total": size}))
+    return target
+
+
+@contextmanager
+def _hub(repository: str) -> Iterator[HfApi]:
+    try:
+        # Our own user-agent leaves out the facts about this machine that the library would send.
+        yield HfApi(os.environ.get("HF_ENDPOINT") or None, headers={"user-agent": "pith"})
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        cure = "Check the name; a gated model also needs HF_TOKEN." if status in (401, 403, 404) else "Try again later."
+        raise Unavailable(f"The download of {repository} was refused (HTTP {status}). {cure}") from None
+    except (httpx2.HTTPError, OSError, RuntimeError) as error:  # Xet raises the last
+        if getattr(error, "errno", None) in _DISK_FULL:
+            raise
+        cause = str(error).partition("\n")[0] or "timed out"
+        raise ModelError(f"Cannot download from Hugging Face ({cause}). Check the network, and try again.") from None

@@ -1,31 +1,41 @@
-"""The models on disk, and what `local:...` names."""
+"""The models that pith offers, those on disk, and what `local:...` names."""
 
 from __future__ import annotations
 
 import re
+import tomllib
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
 from pith.host.files import stored
 from pith.host.folders import Folders
-from pith.models.local import catalogue
+from pith.models.local.sizing import Machine, Shape, fits
 
 _MANIFEST = "model.json"
 
 
 class Unavailable(ModelError):
-    """This model or program cannot be had, though another might."""
+    """This model or program is not available, though another might be."""
 
 
-class Source(NamedTuple):
+class Source(Value):
     repository: str
     quant: str = ""
 
     @property
     def name(self) -> str:
-        return f"local:{self.repository}" + f":{self.quant}" * bool(self.quant)
+        return f"local:{self.repository}:{self.quant}" if self.quant else f"local:{self.repository}"
+
+
+class Entry(Source, kw_only=True):
+    title: str
+    shape: Shape
+    download: int = 0  # bytes, if the weights are converted from a larger download
+    smoke_test: bool = False  # too small for real work
 
 
 class Pulled(NamedTuple):
@@ -40,12 +50,26 @@ class _Manifest(Value):
     file: str
 
 
+def catalogue() -> list[Entry]:
+    table = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text())
+    return msgspec.convert(table["models"], list[Entry])
+
+
+def fitting(machine: Machine) -> list[Entry]:
+    """Best first."""
+    return [entry for entry in catalogue() if fits(entry.shape, machine)]
+
+
+def is_smoke_test(name: str) -> bool:
+    return any(entry.smoke_test and entry.name == name for entry in catalogue())
+
+
 def parse(name: str) -> Source | Path:
     text = name.removeprefix("local:").strip()
     if text.lower().endswith(".gguf"):
         return Path(text).expanduser().absolute()
     text = re.sub(r"^(https://)?(huggingface\.co|hf\.co)/", "", text)
-    for entry in catalogue.entries():
+    for entry in catalogue():
         if text.lower() in (entry.title.lower(), entry.repository.lower()):
             return Source(entry.repository, entry.quant)
     if not (parts := re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", text, re.ASCII)):
@@ -54,10 +78,10 @@ def parse(name: str) -> Source | Path:
 
 
 def folder_of(folders: Folders, source: Source) -> Path:
-    return shelf(folders) / re.sub("[/:]", "--", source.name.removeprefix("local:")).lower()
+    return models_folder(folders) / re.sub("[/:]", "--", source.name.removeprefix("local:")).lower()
 
 
-def shelf(folders: Folders) -> Path:
+def models_folder(folders: Folders) -> Path:
     return folders.cache / "local" / "models"
 
 
@@ -67,7 +91,7 @@ def find(folders: Folders, source: Source) -> Pulled | None:
 
 def pulled(folders: Folders) -> list[Pulled]:
     """Largest first."""
-    found = filter(None, map(_read, shelf(folders).glob("*")))
+    found = filter(None, map(_read, models_folder(folders).glob("*")))
     return sorted(found, key=lambda model: -size_of(model.path.parent))
 
 

@@ -1,16 +1,18 @@
-"""How much memory this machine has, which GPU, and how many cores."""
+"""This machine: its memory, GPU and cores, and running programs and taking locks on it."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 import platform
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
+from pith.host.folders import private_folder
 from pith.models.local.sizing import GIB, Machine
 
 _VULKAN_VENDORS = ("0x1002", "0x8086", "0x10de")  # AMD, Intel, and NVIDIA without its own driver
@@ -59,16 +61,30 @@ def _quota(root: Path) -> int | None:
 
 
 def describe(machine: Machine) -> str:
-    video = f" and {machine.video / GIB:.0f} GB of video memory" * bool(machine.video)
+    video = f" and {machine.video / GIB:.0f} GB of video memory" if machine.video else ""
     return f"{machine.ram / GIB:.0f} GB of RAM{video}"
 
 
-def output_of(command: Sequence[str | Path]) -> str:
-    """Nothing, for a program that is missing or fails."""
-    with suppress(OSError, subprocess.SubprocessError):
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True)
-        return done.stdout.decode(errors="replace")
-    return ""
+def run(command: Sequence[str], timeout: float | None = None, **variables: str) -> subprocess.CompletedProcess[str]:
+    """A program that is missing or too slow counts as one that failed."""
+    try:
+        return subprocess.run(
+            command, env=os.environ | variables, input="", capture_output=True, errors="replace", timeout=timeout
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(command, 1, "", str(error))
+
+
+def output_of(command: Sequence[str]) -> str:
+    done = run(command, 30)
+    return "" if done.returncode else done.stdout
+
+
+@contextmanager
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
+    with (private_folder(path.parent) / path.name).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
 
 
 def _text(path: Path) -> str:

@@ -1,53 +1,43 @@
-"""A model whose server is started again whenever it is needed, such as after lunch."""
+"""A model whose server is started again whenever it is needed, such as after it was idle."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from contextlib import aclosing
 
-from pith.core.events import Answer, Event, Notice, Question
+from pith.core.events import Event, Notice
 from pith.core.model import ModelError, Request, Stream
-from pith.host.folders import Folders
-from pith.models import reach
-from pith.models.local import catalogue, gguf
-from pith.models.local.offer import ONLY_A_CHECK, Offer
+from pith.models import formats
+from pith.models.http import Key
+from pith.models.local import gguf, library
+from pith.models.local.installer import SMOKE_TEST, Installer
 from pith.models.local.server import Server
 from pith.models.probe import Probe
 from pith.models.settings import ModelSettings
 
 
 class ManagedModel:
-    def __init__(
-        self,
-        name: str,
-        settings: ModelSettings,
-        folders: Folders,
-        tell: Callable[[Event], None],
-        ask: Callable[[Question], Answer | None] | None,
-        may_download: bool,
-    ) -> None:
-        offer = Offer(folders, tell, ask, may_download and settings.mode == "yes")
-        self._model, self._program = offer.model(name), offer.program()
-        self._server, self._idle = Server(folders.state / "local"), settings.local_idle
-        wish = settings.context_window
-        self._wish = wish and min(wish, gguf.shape_of(self._model.path).window)
-        running = self._server.ensure(self._program, self._model, self._wish, self._idle, tell)
+    def __init__(self, name: str, settings: ModelSettings, installer: Installer) -> None:
+        self._model, self._program, emit = installer.model(name), installer.program(), installer.emit
+        self._server, self._idle = Server(installer.folders.state / "local"), settings.local_idle
+        requested = settings.context_window
+        self._requested = requested and min(requested, gguf.shape_of(self._model.path).window)
+        running = self._server.ensure(self._program, self._model, self._requested, self._idle, emit)
         self.key = self._server.key()
-        key = reach.Key(self.key)
-        probe = Probe(running.url, key.headers("chat"), patience=60).look()
-        self.info = probe.describe(self._model.name, self._wish)
-        self._chat = reach.wire("chat", running.url, key, self.info, settings)
-        if catalogue.is_only_a_check(self._model.name):
-            tell(Notice("local", f"This model is {ONLY_A_CHECK}. `pith local pull` fetches a better one.", "warning"))
+        key = Key(self.key)
+        probe = Probe(running.url, key.headers("chat"), timeout=60).identify()
+        self.info = probe.describe(self._model.name, self._requested)
+        self._chat = formats.create("chat", running.url, key, self.info, settings)
+        if library.is_smoke_test(self._model.name):
+            emit(Notice("local", f"This model is {SMOKE_TEST}. `pith local pull` fetches a better one.", "warning"))
         self._session = self._server.open_session()
 
     async def stream(self, request: Request) -> Stream:
-        news: list[Event] = []
+        events: list[Event] = []
         running = await asyncio.to_thread(
-            self._server.ensure, self._program, self._model, self._wish, self._idle, news.append
+            self._server.ensure, self._program, self._model, self._requested, self._idle, events.append
         )
-        for event in news:
+        for event in events:
             yield event
         self._chat.endpoint.url, self.info.window = running.url, min(self.info.window, running.window)
         try:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import socket
 import subprocess
@@ -38,8 +37,8 @@ class Program:
         done = self._listing
         if not done.returncode:
             return ""
-        said = [line for line in done.stderr.splitlines() if line.strip() and not re.match(r"\s*\d+:", line)]
-        return said[-1].strip()[-200:] if said else f"exit status {done.returncode}"
+        lines = [line for line in done.stderr.splitlines() if line.strip() and not re.match(r"\s*\d+:", line)]
+        return lines[-1].strip()[-200:] if lines else f"exit status {done.returncode}"
 
     @property
     def sees_gpu(self) -> bool:
@@ -57,19 +56,7 @@ class Program:
     @cached_property
     def _listing(self) -> subprocess.CompletedProcess[str]:
         """LD_DEBUG has the system's loader name each library, including the kernels that are chosen at run time."""
-        command = [*self.command, "--list-devices"]
-        try:
-            return subprocess.run(
-                command,
-                env=os.environ | {"LD_DEBUG": "libs"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=120,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return subprocess.CompletedProcess(command, 1, "", str(error))
+        return machine.run([*self.command, "--list-devices"], 120, LD_DEBUG="libs")
 
 
 def avx2_multiplies(files: Sequence[Path]) -> int | None:

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice
 from pith.core.model import ModelError
-from pith.host.folders import Folders, private_folder
+from pith.host.folders import Folders
+from pith.models import Emit
+from pith.models.local import machine
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
 from pith.models.local.sources import conda, release, wheel
 
-_WHOLE = "installed"  # a file that is written last
+_DONE_MARKER = "installed"  # a file that is written last
 
 
 class Source(Protocol):
     TITLE: str
     FOLDER: str
 
-    def install(self, prefix: Path, here: Machine, tell: Callable[[Event], None]) -> None: ...
+    def install(self, prefix: Path, here: Machine, emit: Emit) -> None: ...
 
     def program(self, prefix: Path) -> Program: ...
 
@@ -50,42 +50,42 @@ def find(folders: Folders) -> Program | None:
     return slow
 
 
-def install(here: Machine, folders: Folders, tell: Callable[[Event], None], slow_will_do: bool = True) -> Program:
-    usable = [source for source in sources(here.has_strong_gpu) if slow_will_do or source is not conda]
-    with _lock(folders):
+def install(here: Machine, folders: Folders, emit: Emit, allow_slow: bool = True) -> Program:
+    usable = [source for source in sources(here.has_strong_gpu) if allow_slow or source is not conda]
+    with machine.locked(folder(folders) / "install.lock"):
         if (found := find(folders)) and not found.is_slow:  # another pith was quicker
             return found
         for source in usable:
             prefix = folder(folders) / source.FOLDER
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                source.install(prefix, here, tell)
+                source.install(prefix, here, emit)
                 if failure := (program := source.program(prefix)).failure:
                     raise Unavailable(f"It does not run here ({failure}).")
             except ModelError as error:
                 shutil.rmtree(prefix, ignore_errors=True)
-                tell(Notice("local", f"Skipped {source.TITLE}: {error}", "warning"))
+                emit(Notice("local", f"Skipped {source.TITLE}: {error}", "warning"))
                 continue
-            (prefix / _WHOLE).touch()
+            (prefix / _DONE_MARKER).touch()
             shutil.rmtree(folder(folders) / "downloads", ignore_errors=True)
             if not program.is_slow:
                 return program
-        if slow_will_do and (found := find(folders)):
+        if allow_slow and (found := find(folders)):
             return found
     cure = "Check the network and run `pith local pull`, or put llama-server on PATH."
     raise Unavailable(f"No fast llama.cpp could be installed. {cure}")
 
 
-def ollama(folders: Folders, tell: Callable[[Event], None]) -> Path:
+def ollama(folders: Folders, emit: Emit) -> Path:
     """It has a prefix of its own: installed beside llama.cpp, its runner crashes."""
     if on_path := _on_path("ollama"):
         return Path(on_path)
     prefix = folder(folders) / "ollama"
-    with _lock(folders):
-        if not (prefix / _WHOLE).exists():
-            tell(Notice("local", f"Installing Ollama from conda-forge into {prefix}, to convert the model."))
+    with machine.locked(folder(folders) / "install.lock"):
+        if not (prefix / _DONE_MARKER).exists():
+            emit(Notice("local", f"Installing Ollama from conda-forge into {prefix}, to convert the model."))
             conda.create(prefix, [conda.OLLAMA])
-            (prefix / _WHOLE).touch()
+            (prefix / _DONE_MARKER).touch()
     return prefix / "bin" / "ollama"
 
 
@@ -99,7 +99,7 @@ def _candidates(folders: Folders) -> Iterator[Program]:
     if (path := _on_path("llama")) and "--slot-save-path" in (program := _at(path)).flags:  # others have this name too
         yield program
     for source in sources(strong_gpu=False):
-        if (folder(folders) / source.FOLDER / _WHOLE).exists():
+        if (folder(folders) / source.FOLDER / _DONE_MARKER).exists():
             yield source.program(folder(folders) / source.FOLDER)
 
 
@@ -110,10 +110,3 @@ def _at(path: str) -> Program:
 def _on_path(name: str) -> str | None:
     """A relative entry of PATH would run a program from the workspace."""
     return path if (path := shutil.which(name)) and os.path.isabs(path) else None
-
-
-@contextmanager
-def _lock(folders: Folders) -> Iterator[None]:
-    with (private_folder(folder(folders)) / "install.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield

@@ -8,20 +8,21 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from msgspec.structs import replace
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice
 from pith.core.messages import Json, Value
 from pith.core.model import ModelError
 from pith.host import own_python
 from pith.host.files import atomic, stored
 from pith.host.folders import private_folder
-from pith.models.formats.wire import digest
+from pith.models import Emit
+from pith.models.formats.builder import digest
 from pith.models.http import fetch
 from pith.models.local import gguf, machine, sizing, tuning
 from pith.models.local.library import Pulled
@@ -39,7 +40,7 @@ class Running(Value):
     name: str
     cache: str  # the name of its saved prompt cache, which also tells one model file from another
     port: int
-    pid: int  # the keeper's, who leads the process group
+    pid: int  # the supervisor's, who leads the process group
     window: int
     slow: bool = False  # its build
 
@@ -49,13 +50,14 @@ class Running(Value):
 
 
 class Server:
-    """Locks say who is alive, so that a stale file or a reused process id can mislead nobody."""
+    """Locks show what is running, since a file may be stale and a process id reused."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.log, self.caches, self.last_use = folder / "server.log", folder / "prompts", folder / "last-use"
         self.state, self._key, self._alive = folder / "server.json", folder / "key", folder / "alive.lock"
         self._sessions = folder / "sessions.lock"
+        self.control_lock = folder / "turn.lock"  # held by whoever starts or stops the server, or is about to use it
 
     def key(self) -> str:
         return self._key.read_text().strip()
@@ -76,47 +78,38 @@ class Server:
         slots = self.call(running, "/slots") if (running := self.running()) else None
         return any(slot.get("is_processing") for slot in slots or [])
 
-    def ensure(
-        self, program: Program, model: Pulled, wish: int | None, idle: float, tell: Callable[[Event], None]
-    ) -> Running:
-        with self.turn():
+    def ensure(self, program: Program, model: Pulled, requested: int | None, idle: float, emit: Emit) -> Running:
+        with machine.locked(self.control_lock):
             self.last_use.touch()
             running = self.running()
-            if running and _serves(running, program, model, wish):
+            if running and _serves(running, program, model, requested):
                 return running
             while running and self.is_busy():  # with another pith's reply
                 time.sleep(0.5)
             self._stop()
             shape, here = gguf.shape_of(model.path), machine.detect()
             if here.has_strong_gpu and not program.sees_gpu:
-                tell(Notice("local", f"{program.name} cannot use this GPU, so the model runs on the CPU.", "warning"))
+                emit(Notice("local", f"{program.name} cannot use this GPU, so the model runs on the CPU.", "warning"))
             if program.is_slow:
-                tell(Notice("local", SLOW_BUILD, "warning"))
+                emit(Notice("local", SLOW_BUILD, "warning"))
             after = " without an open session" if shape.hybrid else ""
-            tell(Notice("local", f"Starting llama-server. It stops after {idle / 60:g} idle minutes{after}."))
-            cautious = ("--ctx-size", str(wish or min(shape.window, sizing.LEAST_WINDOW)))
-            for flags in dict.fromkeys([tuning.flags(program, shape, here, wish), cautious]):
+            emit(Notice("local", f"Starting llama-server. It stops after {idle / 60:g} idle minutes{after}."))
+            cautious = ("--ctx-size", str(requested or min(shape.window, sizing.LEAST_WINDOW)))
+            for flags in dict.fromkeys([tuning.flags(program, shape, here, requested), cautious]):
                 if running := self._start(program, model, flags, idle, shape.hybrid):
                     return running
-            raise ModelError(f"llama-server did not start: {self._complaint()} See {self.log}.", "unreachable")
+            raise ModelError(f"llama-server did not start: {self._logged_error()} See {self.log}.", "unreachable")
 
     def stop(self) -> Running | None:
         if not self.folder.is_dir():
             return None
-        with self.turn():
+        with machine.locked(self.control_lock):
             return self._stop()
 
-    @contextmanager
-    def turn(self, wait: bool = True) -> Iterator[None]:
-        """Held by whoever starts or stops the server, or is about to use it."""
-        with (private_folder(self.folder) / "turn.lock").open("a") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield
-
-    def call(self, running: Running, path: str, body: Json | None = None, patience: float = LONGEST_STOP) -> Any:
+    def call(self, running: Running, path: str, body: Json | None = None, timeout: float = LONGEST_STOP) -> Any:
         """None, for any failure."""
         headers = {"Authorization": f"Bearer {self.key()}"}
-        status, answer = fetch(f"http://127.0.0.1:{running.port}{path}", headers, patience, body)
+        status, answer = fetch(f"http://127.0.0.1:{running.port}{path}", headers, timeout, body)
         return answer if status == 200 else None
 
     def _start(
@@ -130,10 +123,16 @@ class Server:
         command += ["--jinja", "--no-webui", *flags]
         inherited = {name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_TOKEN"))}
         with self._alive.open("a") as alive, self.log.open("wb") as log:
-            fcntl.flock(alive, fcntl.LOCK_EX)  # the keeper and llama-server inherit it
-            keeper = [*own_python.command("pith.models.local.keeper"), self.folder, idle, int(hybrid), alive.fileno()]
+            fcntl.flock(alive, fcntl.LOCK_EX)  # the supervisor and llama-server inherit it
+            supervisor = [
+                *own_python.command("pith.models.local.supervisor"),
+                self.folder,
+                idle,
+                int(hybrid),
+                alive.fileno(),
+            ]
             process = subprocess.Popen(
-                list(map(str, keeper + command)),
+                list(map(str, supervisor + command)),
                 cwd=self.folder,
                 env={"LLAMA_ARG_CACHE_RAM": "1024"} | inherited,  # its own 8 GB would not have been counted
                 stdin=subprocess.DEVNULL,
@@ -145,7 +144,7 @@ class Server:
         running = Running(model.name, cache_name(model.path), port, process.pid, 0, program.is_slow)
         try:
             stored.write(self.state, running)
-            return self._ready(running) if self._comes_up(running, process) else None
+            return self._ready(running) if self._wait_until_healthy(running, process) else None
         except BaseException:
             _signal(os.killpg, process.pid, signal.SIGKILL)
             process.wait()
@@ -158,9 +157,9 @@ class Server:
         stored.write(self.state, ready := replace(running, window=window))
         return ready
 
-    def _comes_up(self, running: Running, process: subprocess.Popen[bytes]) -> bool:
+    def _wait_until_healthy(self, running: Running, process: subprocess.Popen[bytes]) -> bool:
         deadline = time.monotonic() + LONGEST_START
-        while not self.call(running, "/health", patience=5):
+        while not self.call(running, "/health", timeout=5):
             if process.poll() is not None:
                 return False
             if time.monotonic() > deadline:
@@ -175,7 +174,7 @@ class Server:
     def _stop(self) -> Running | None:
         if not (running := self.running()):
             return None
-        # The keeper saves the cache first. If it is gone or stuck, the whole group is ended.
+        # The supervisor saves the cache first. If it is gone or stuck, the whole group is ended.
         steps = ((os.kill, signal.SIGTERM, LONGEST_STOP + 20), (os.killpg, signal.SIGKILL, 10))
         for send, number, seconds in steps:
             deadline = time.monotonic() + seconds * _signal(send, running.pid, number)
@@ -188,10 +187,10 @@ class Server:
     def _is_alive(self) -> bool:
         return _is_locked(self._alive, fcntl.LOCK_SH)
 
-    def _complaint(self) -> str:
+    def _logged_error(self) -> str:
         lines = self.log.read_text(errors="replace").strip().splitlines()
         errors = [line for line in lines if re.search(r"error|failed|unknown|invalid", line, re.IGNORECASE)]
-        return (errors[0] if errors else lines[-1] if lines else "it said nothing").strip()[:300].rstrip(".") + "."
+        return (errors[0] if errors else lines[-1] if lines else "its log is empty").strip()[:300].rstrip(".") + "."
 
 
 def cache_name(model: Path) -> str:
@@ -202,9 +201,9 @@ def cache_name(model: Path) -> str:
     return digest(f"{model} {facts.st_size} {facts.st_mtime_ns}") + ".bin"
 
 
-def _serves(running: Running, program: Program, model: Pulled, wish: int | None) -> bool:
+def _serves(running: Running, program: Program, model: Pulled, requested: int | None) -> bool:
     # A window of 0 was left by a pith that was killed during the start. llama.cpp rounds a window up to 256 tokens.
-    window_suits = running.window > 0 and (wish is None or 0 <= running.window - wish < 256)
+    window_suits = running.window > 0 and (requested is None or 0 <= running.window - requested < 256)
     return running.cache == cache_name(model.path) and window_suits and (not running.slow or program.is_slow)
 
 

@@ -13,13 +13,13 @@ from pith.models.local.sizing import Machine, Shape
 SPECULATION = ("--spec-type", "ngram-simple", "--spec-ngram-simple-size-n", "12", "--spec-ngram-simple-size-m", "31")
 
 
-def flags(program: Program, shape: Shape, here: Machine, wish: int | None) -> tuple[str, ...]:
+def flags(program: Program, shape: Shape, here: Machine, requested: int | None) -> tuple[str, ...]:
     """The user's LLAMA_ARG_THREADS and LLAMA_ARG_SPEC_TYPE hold, since a flag would override them."""
     chosen: list[str] = []
-    if not wish and here.has_strong_gpu and program.sees_gpu and "--fit-ctx" in program.flags:
+    if not requested and here.has_strong_gpu and program.sees_gpu and "--fit-ctx" in program.flags:
         chosen += ["--fit-ctx", str(min(shape.window, sizing.LEAST_WINDOW))]  # --fit acts only on what is not given
     else:
-        chosen += ["--ctx-size", str(wish or sizing.window_in_ram(shape, here))]
+        chosen += ["--ctx-size", str(requested or sizing.window_in_ram(shape, here))]
     if machine.cores_are_limited() and "LLAMA_ARG_THREADS" not in os.environ:
         chosen += ["--threads", str(machine.cores())]
     # An interrupt takes effect between batches, and the usual 2,048 tokens take a CPU over a minute.

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from pith import CodingAgent, CommandError, Model, ModelError, Plugin, Question
-from pith.agent.settings import Settings
 from pith.events import State
 from pith.models.connect import Connector
-from pith.models.summary import summary
+from pith.models.probe import summary
+from pith.models.settings import ModelSettings
 
 PLUGIN = Plugin("model_commands", "`/model` and `/think`.", stage="model")
 
@@ -34,9 +34,9 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.command("/model")
     async def model(name: str) -> str:
-        """Go on with another model: /model NAME, or choose from those at hand."""
+        """Go on with another model: /model NAME, or choose from those available."""
         chosen = name
-        connector = Connector(agent.settings, agent.variables, agent.workspace.folders, lambda _: None, None)
+        connector = Connector(agent.settings, agent.variables, agent.workspace.folders, known=agent.providers)
         if not chosen:
             found = {one.label: one.name for one in await asyncio.to_thread(connector.candidates)}
             now = f"The model is {summary(agent.model.info)}."
@@ -57,7 +57,7 @@ def setup(agent: CodingAgent) -> None:
         if effort:
             given: Any = None if effort.lower() == "auto" else effort.lower()
             try:
-                agent.settings.think = msgspec.convert({"think": given}, Settings, strict=False).think
+                agent.settings.think = msgspec.convert({"think": given}, ModelSettings, strict=False).think
             except msgspec.ValidationError:
                 raise CommandError("/think takes off, low, medium, high, a number of tokens, or auto.") from None
         info = agent.model.info

@@ -1,35 +1,32 @@
-"""Prices each reply, keeps the totals, and holds a run to `max_cost`."""
+"""Prices each reply, keeps the totals, and stops a run at `max_cost`."""
 
 from __future__ import annotations
 
 import asyncio
 from contextlib import aclosing
-from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pith import CodingAgent, Model, ModelInfo, Outcome, Plugin, Reply, Request, Stream, Usage, Value
-from pith.core.journal import Journal
 from pith.events import Notice, State
 from pith.models import prices, providers
-from pith.models.summary import dollars, spent
 
+PLUGIN = Plugin(
+    "cost", "Prices each reply, and stops at `max_cost`.", stage="model", after=["retry"], enforces=["max_cost"]
+)
 NOTHING = Usage(cost=0.0)
 
 
-class Purse(Struct):
-    """What one run has spent. Sub-agents pay from their parent's as they go, so that together they stop in time."""
+class RunSpend(Struct):
+    """What one run has spent. Sub-agents share it, so that together they stop in time."""
 
     dollars: float = 0.0
     unpriced: ModelInfo | None = None  # the model of the newest reply, if its cost is unknown
     warned: bool = False
 
 
-_purses: WeakKeyDictionary[CodingAgent, Purse] = WeakKeyDictionary()
-
-
-class _Used(Value):
+class _ReplyUsage(Value):
     usage: Usage = Usage()
     stop: str = ""
 
@@ -38,25 +35,25 @@ class _Used(Value):
         return NOTHING if self.stop == "interrupted" else self.usage
 
 
-class Tally:
+class SessionUsage:
     """A session's usage, on every branch: what was rewound was still paid for."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._seen = journal, 0
+    def __init__(self, agent: CodingAgent) -> None:
+        self._journal, self._seen = agent.journal, 0
         self.total, self.known = NOTHING, 0.0  # `known` is the dollars of the replies that have a price
 
-    def update(self) -> Tally:
+    def update(self) -> SessionUsage:
         for number in range(self._seen + 1, self._journal.head + 1):
             if (record := self._journal.records.get(number)) and record.kind in ("reply", "spent"):
-                usage = record.read(_Used).counted() if record.kind == "reply" else record.read(Usage)
+                usage = record.read(_ReplyUsage).counted() if record.kind == "reply" else record.read(Usage)
                 self.total, self.known = self.total + usage, self.known + (usage.cost or 0)
         self._seen = self._journal.head
         return self
 
 
 class Priced:
-    def __init__(self, inner: Model, agent: CodingAgent, purse: Purse) -> None:
-        self.inner, self.info, self._agent, self._purse = inner, inner.info, agent, purse
+    def __init__(self, inner: Model, agent: CodingAgent, spend: RunSpend) -> None:
+        self.inner, self.info, self._agent, self._spend = inner, inner.info, agent, spend
         self._listed: asyncio.Future[int | None] | None = None
 
     async def stream(self, request: Request) -> Stream:
@@ -71,52 +68,47 @@ class Priced:
             _learn_window(self._agent, self.info, await asyncio.shield(self._listed))
         if (cost := reply.usage.cost) is None:
             cost = prices.price(self.info, reply.usage, self._agent.settings.prices)
-        self._purse.dollars += cost or 0
-        self._purse.unpriced = self.info if cost is None else None
+        self._spend.dollars += cost or 0
+        self._spend.unpriced = self.info if cost is None else None
         return replace(reply, usage=replace(reply.usage, cost=cost))
 
 
-PLUGIN = Plugin(
-    "cost", "Prices each reply, and stops at `max_cost`.", stage="model", after=["retry"], enforces=["max_cost"]
-)
-
-
 def setup(agent: CodingAgent) -> None:
-    purse = _purses[agent] = (agent.parent and _purses.get(agent.parent)) or Purse()
-    tally = Tally(agent.journal)
+    spend = agent.top.state(RunSpend)
+    session_usage = SessionUsage(agent)
     before_this_run = 0.0
-    agent.wrap_model(lambda model: Priced(model, agent, purse))
+    agent.wrap_model(lambda model: Priced(model, agent, spend))
 
     def show(unsaved: Usage = NOTHING) -> None:
-        session = tally.update().total + unsaved
+        session = session_usage.update().total + unsaved
         agent.emit(State("cost", {"turn": agent.turn.usage.cost, "session": session.cost}))
 
     @agent.on("session_start")
     def count_earlier_runs() -> None:
         nonlocal before_this_run
-        before_this_run = tally.update().known
+        before_this_run = session_usage.update().known
         show()
         last = next((m for m in reversed(agent.context.messages) if isinstance(m, Reply)), None)
         if last and last.usage.input > agent.model.info.window // 2:  # a guessed window would compact it needlessly
             _learn_window(agent, agent.model.info, prices.listed_window(agent.model.info))
 
     @agent.on("before_request")
-    def hold_the_limit(request: Request) -> None:
+    def enforce_limit(request: Request) -> None:
         if not (limit := agent.settings.max_cost):
             return
-        so_far = max(purse.dollars, tally.update().known - before_this_run)  # plug-ins spend too
+        so_far = max(spend.dollars, session_usage.update().known - before_this_run)  # plug-ins spend too
         if so_far >= limit:
             cure = "Go on with --continue, or raise --max-cost."
             agent.stop(
                 "stopped", f"Stopped at the cost limit of {dollars(limit)}, with {dollars(so_far)} spent. {cure}"
             )
-        elif info := purse.unpriced:
-            trouble = f"The cost of {info.name} is unknown, so --max-cost cannot hold. Give its price in `prices`."
+        elif info := spend.unpriced:
+            problem = f"The cost of {info.name} is unknown, so --max-cost cannot hold. Give its price in `prices`."
             if not info.local and info is agent.model.info:
-                agent.stop("stopped", trouble)
-            elif not purse.warned:
-                purse.warned = True
-                agent.emit(Notice("cost", trouble, "warning"))
+                agent.stop("stopped", problem)
+            elif not spend.warned:
+                spend.warned = True
+                agent.emit(Notice("cost", problem, "warning"))
 
     @agent.on("after_reply")
     def show_reply(reply: Reply) -> None:
@@ -129,11 +121,11 @@ def setup(agent: CodingAgent) -> None:
     @agent.command("/cost")
     def cost(_: str) -> str:
         """Show the tokens and dollars of the last turn and of the session."""
-        total = tally.update().total
-        floor = f" (at least {dollars(tally.known)})" if total.cost is None and tally.known else ""
+        total = session_usage.update().total
+        floor = f" (at least {dollars(session_usage.known)})" if total.cost is None and session_usage.known else ""
         ended = agent.records("turn_end", Outcome)
         turn = agent.turn.usage if agent.busy or not ended else ended[-1].usage
-        return f"Last turn: {spent(turn)}\nSession:   {spent(total)}{floor}"
+        return f"Last turn: {_describe(turn)}\nSession:   {_describe(total)}{floor}"
 
 
 def _learn_window(agent: CodingAgent, info: ModelInfo, window: int | None) -> None:
@@ -141,3 +133,13 @@ def _learn_window(agent: CodingAgent, info: ModelInfo, window: int | None) -> No
     guess = providers.PROVIDERS.get(info.server, providers.UNKNOWN).window
     if window and info.server and info.window == guess and not agent.settings.context_window:
         info.window = window
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 1 or cost == 0 else f"${max(cost, 0.0001):.4f}"
+
+
+def _describe(usage: Usage) -> str:
+    return f"{usage.input:,} tokens in ({usage.cached:,} cached), {usage.output:,} out; cost {dollars(usage.cost)}"

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import dataclass
 
 from pith import CodingAgent, Model, ModelError, Plugin, Request, Stream
-from pith.events import Event, Notice, Restarted
+from pith.events import Notice, Restarted
 from pith.models import providers
 from pith.models.errors import OutOfCredit
 
@@ -18,24 +18,22 @@ PLUGIN = Plugin(
 
 def setup(agent: CodingAgent) -> None:
     if agent.settings.fallback:
-        agent.wrap_model(Fallback(agent).wrap)
+        agent.wrap_model(lambda model: FallingBack(model, agent))
 
 
-class Fallback:
+class FallingBack:
     """It must lie outside the wrappers that shape a request for one model, so that the next gets it afresh."""
 
-    def __init__(self, agent: CodingAgent) -> None:
-        self.agent, self.current = agent, agent.model
-
-    def wrap(self, model: Model) -> Model:
-        self.current = model
-        return _FallingBack(self)
+    def __init__(self, inner: Model, agent: CodingAgent) -> None:
+        self.inner, self.info, self.agent = inner, inner.info, agent
+        self.current = agent.state(_Current, lambda: _Current(inner))
+        self.current.model = inner
 
     async def stream(self, request: Request) -> Stream:
-        spares = list(self.agent.settings.fallback)
+        spares, known = list(self.agent.settings.fallback), self.agent.providers
         while True:
-            model, began = self.current, False
-            spares = [name for name in spares if model.info.name not in (name, providers.split_name(name)[1])]
+            model, began = self.current.model, False
+            spares = [name for name in spares if model.info.name not in (name, providers.split_name(name, known)[1])]
             try:
                 async with aclosing(model.stream(request)) as items:
                     async for item in items:
@@ -45,30 +43,22 @@ class Fallback:
             except ModelError as error:
                 if error.fault not in ("transient", "unreachable") and not isinstance(error, OutOfCredit):
                     raise
-                async for notice in self._hand_over(error, spares):
-                    yield notice
-                if self.current is model:
+                while spares and self.current.model is model:
+                    try:
+                        spare = await asyncio.to_thread(self.agent.connect, name := spares.pop(0))
+                    except ModelError as failure:
+                        yield Notice("fallback", f"Cannot fall back on {name}: {failure}", "warning")
+                    else:
+                        yield Notice("fallback", f"{model.info.name} is down, so {name} takes over. {error}", "warning")
+                        self.agent.use_model(spare)
+                if self.current.model is model:
                     raise
             if began:
                 yield Restarted()
 
-    async def _hand_over(self, error: ModelError, spares: list[str]) -> AsyncGenerator[Event, None]:
-        down = self.current.info.name
-        while spares:
-            name = spares.pop(0)
-            try:
-                spare = await asyncio.to_thread(self.agent.connect, name)
-            except ModelError as trouble:
-                yield Notice("fallback", f"Cannot fall back on {name}: {trouble}", "warning")
-            else:
-                yield Notice("fallback", f"{down} is down, so {name} takes over. {error}", "warning")
-                self.agent.use_model(spare)
-                return
 
+@dataclass
+class _Current:
+    """The model inside the newest `FallingBack`, which `use_model` builds anew."""
 
-class _FallingBack:
-    def __init__(self, fallback: Fallback) -> None:
-        self.inner, self.info, self._fallback = fallback.current, fallback.current.info, fallback
-
-    def stream(self, request: Request) -> Stream:
-        return self._fallback.stream(request)
+    model: Model

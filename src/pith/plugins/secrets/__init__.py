@@ -19,11 +19,11 @@ from pith.plugins.secrets.patterns import MASK
 from pith.plugins.secrets.sources import Sources
 from pith.plugins.secrets.values import is_ordinary
 
-PROVIDERS = (
-    "PITH|OPENAI|AZURE|AZURE_OPENAI|ANTHROPIC|GEMINI|GOOGLE|DEEPSEEK|MOONSHOT|KIMI|MISTRAL|OPENROUTER|GROQ|XAI"
-    "|TOGETHER|TOGETHERAI|FIREWORKS|FIREWORKS_AI|CEREBRAS|COHERE|PERPLEXITY|DASHSCOPE|ZAI|OLLAMA|LITELLM|BRAVE|TAVILY"
+# Beside `agent.providers`: those that LiteLLM or a search engine may use.
+OTHER_SERVICES = (
+    "PITH|AZURE|AZURE_OPENAI|GROQ|XAI|TOGETHER|TOGETHERAI|FIREWORKS|FIREWORKS_AI|CEREBRAS|COHERE|PERPLEXITY"
+    "|DASHSCOPE|ZAI|OLLAMA|LITELLM|BRAVE|TAVILY"
 )
-PROVIDER_KEY = rf"(?:{PROVIDERS})_(?:API_KEY|AUTH_TOKEN|ADMIN_KEY)|AWS_BEARER_TOKEN_BEDROCK"
 MOST_SCANNED = 20  # of the files that one command names
 EXPLANATION = (
     "Text like [secret:...] stands for a hidden value. Leave it as it is when you edit or rewrite the file that it is"
@@ -87,8 +87,9 @@ def _attach(agent: CodingAgent) -> Sources:
     sources.learn_variables({*os.environ.items(), *agent.variables.items()})
     for server in agent.settings_of(McpSettings).mcp_servers.values():
         sources.learn_variables([*server.env.items(), *server.headers.items()])
-    if (key := agent.settings.api_key) and not is_ordinary(key):
-        masker.learn(key)
+    for key in (agent.settings.api_key, *map(agent.variables.get, _key_variables(agent))):
+        if key and not is_ordinary(key):
+            masker.learn(key)
 
     def hold(text: str) -> int:
         sources.refresh(agent.workspace.root)  # the running command may have just written a .env
@@ -98,10 +99,17 @@ def _attach(agent: CodingAgent) -> Sources:
     return sources
 
 
+def _key_variables(agent: CodingAgent) -> list[str]:
+    return [name for provider in agent.providers for name in provider.key_variables]
+
+
 def _withhold_provider_keys(agent: CodingAgent) -> None:
     shell, key = agent.workspace.shell, agent.settings.api_key
+    names = _key_variables(agent)
+    services = "|".join([OTHER_SERVICES, *(re.escape(name.removesuffix("_API_KEY")) for name in names)])
+    pattern = rf"(?:{services})_(?:API_KEY|AUTH_TOKEN|ADMIN_KEY)|AWS_BEARER_TOKEN_BEDROCK"
     for name, value in shell.environment.items():
-        if re.fullmatch(PROVIDER_KEY, name) or (value == key and not is_ordinary(value)):
+        if name in names or re.fullmatch(pattern, name) or (value == key and not is_ordinary(value)):
             if name not in agent.settings_of(SecretSettings).pass_env:
                 shell.set_variables({name: None})
 

@@ -1,4 +1,4 @@
-"""`pith doctor`: checks each thing that a task needs, and names the cure for each fault."""
+"""`pith doctor`: checks each thing that a task needs, and says how to fix each problem."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import asyncio
 import shutil
 import tempfile
 import time
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pith.agent import config, loader
 from pith.agent.coding_agent import CodingAgent
-from pith.agent.create import create_agent
+from pith.agent.create import first_model, make_factory
 from pith.agent.factory import AgentFactory
 from pith.agent.settings import Settings
-from pith.agent.trust import decide as decide_trust
 from pith.core.events import CallFinished, Event, Notice, Outcome
 from pith.core.hooks import Refusal
 from pith.core.journal import Journal
@@ -27,8 +27,7 @@ from pith.host.folders import Folders, private_folder
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 from pith.models import effort
-from pith.models.probe import LEAST_USEFUL_WINDOW, LOCAL_WINDOW
-from pith.models.summary import summary
+from pith.models.probe import LEAST_USEFUL_WINDOW, LOCAL_WINDOW, summary
 from pith.plugins.sandbox import backends as sandbox
 from pith.ui.cli import add_model_flags, settings_from
 from pith.ui.lines import visible
@@ -65,10 +64,11 @@ def main(arguments: list[str]) -> int:
     report, folders = Report(), Folders.find()
     options = settings_from(flags)
     try:
-        trusted = flags.trust or decide_trust(Path.cwd().resolve(), folders, None, None)
-        given = config.gather(options, Path.cwd(), folders.config, trusted).given
-        settings = config.resolve(given)
-        _check_model(report, options, given, trusted, folders)
+        events: list[Event] = []
+        workspace = Workspace(Path.cwd(), folders)
+        factory = make_factory(options, workspace, flags.trust, events.append, None)
+        settings = config.resolve(factory.given)
+        _check_model(report, options, factory, workspace, events)
     except SettingsError as error:
         report("FAIL", "settings", str(error))
         settings = Settings()
@@ -76,12 +76,13 @@ def main(arguments: list[str]) -> int:
     return int(report.failed)
 
 
-def _check_model(report: Report, options: Json, given: Json, trust: bool, folders: Folders) -> None:
-    events: list[Event] = []
-    features = options.get("features", {}) | {one.name: False for one in loader.builtin() if one.name != "plugins"}
-    quiet: dict[str, Any] = {"features": features, "mode": "ask", "fallback": []}
+def _check_model(report: Report, flags: Json, factory: AgentFactory, workspace: Workspace, events: list[Event]) -> None:
+    given, folders = factory.given, factory.folders
+    factory.given = _keeping_on(["plugins"], given) | {"fallback": [], "mode": "ask"}
     try:
-        found: CodingAgent | ModelError = create_agent(trust=trust, on_event=events.append, **options | quiet)
+        agent = factory.build(first_model(factory, flags, events.append, None), Journal(), workspace)
+        agent.listen(events.append)
+        found: CodingAgent | ModelError = factory.set_up(agent)
     except ModelError as error:
         found = error
     file = folders.config / "config.toml"
@@ -97,14 +98,22 @@ def _check_model(report: Report, options: Json, given: Json, trust: bool, folder
         asyncio.run(_check_call(report, found, _trial_agent(found, given, Path(folder).resolve())))
 
 
+def _keeping_on(names: Collection[str], given: Json) -> Json:
+    """The settings with all other built-in plug-ins off, and without what would be an error for that reason."""
+    off = [one.plugin for one in loader.builtin() if one.name not in names]
+    owned = {entry.partition("=")[0] for plugin in off for entry in plugin.enforces}
+    owned.update(key for plugin in off for key in getattr(plugin.settings, "__struct_fields__", ()))
+    kept = {key: value for key, value in given.items() if key not in owned}
+    kept["profiles"] = {name: _keeping_on(names, table) for name, table in given.get("profiles", {}).items()}
+    return config.merge(kept, {"features": {plugin.name: False for plugin in off}})
+
+
 def _trial_agent(found: CodingAgent, given: Json, root: Path) -> CodingAgent:
     """The user's model and settings, in a scratch folder, with no session on disk."""
-    off = {one.name: False for one in loader.builtin() if one.name not in _FOR_THE_CALL}
     think = found.settings.think
-    room = (
-        256 if found.model.info.thinking is False else 4096 + (effort.tokens(think) if think and think != "off" else 0)
-    )
-    given = config.merge(given, {"features": off, "mode": "ask", "max_steps": 2, "retries": 1, "max_output": room})
+    thinking = 4096 + (effort.tokens(think) if think and think != "off" else 0)
+    room = 256 if found.model.info.thinking is False else thinking
+    given = _keeping_on(_FOR_THE_CALL, given) | {"mode": "ask", "max_steps": 2, "retries": 1, "max_output": room}
     factory = AgentFactory(given, found.variables, found.workspace.folders, False, loader.builtin())
     agent = factory.set_up(factory.build(found.bare_model, Journal(), Workspace(root, found.workspace.folders)))
 
@@ -168,11 +177,8 @@ def _check_machine(report: Report, settings: Settings, folders: Folders) -> None
     if ripgrep := shutil.which("rg"):
         report("ok", "rg", ripgrep)
     else:
-        report(
-            "warn",
-            "rg",
-            f"Not on PATH, so a large project is slower to search. Run: {installing.package('ripgrep')}",
-        )
+        cure = f"Run: {installing.package('ripgrep')}"
+        report("warn", "rg", f"Not on PATH, so a large project is slower to search. {cure}")
     _check_sandbox(report, settings.sandbox)
 
 

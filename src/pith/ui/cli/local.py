@@ -11,9 +11,9 @@ from pathlib import Path
 from pith.core.events import Event
 from pith.core.model import ModelError
 from pith.host.folders import Folders
-from pith.models.local import catalogue, library, machine, programs, sizing
+from pith.models.local import library, machine, programs, sizing
+from pith.models.local.installer import SMOKE_TEST, Installer
 from pith.models.local.library import gigabytes
-from pith.models.local.offer import ONLY_A_CHECK, Offer
 from pith.models.local.server import SLOW_BUILD, Server, cache_name
 from pith.ui.download import Bar
 from pith.ui.lines import progress, visible
@@ -40,32 +40,34 @@ def main(arguments: list[str]) -> int:
     server = Server(folders.state / "local")
     match flags.verb:
         case "pull":
-            said = _pull(folders, flags.name, flags.yes)
+            text = _pull(folders, flags.name, flags.yes)
         case "status":
-            said = _status(folders, server)
+            text = _status(folders, server)
         case "stop":
-            said = f"Stopped {running.name}." if (running := server.stop()) else "The server is not running."
+            text = f"Stopped {running.name}." if (running := server.stop()) else "The server is not running."
         case "remove":
-            said = _remove_all(folders, server) if flags.all else _remove(folders, server, flags.name)
+            text = _remove_all(folders, server) if flags.all else _remove(folders, server, flags.name)
         case _:
-            said = _list(folders)
-    print(visible(said))
+            text = _list(folders)
+    print(visible(text))
     return 0
 
 
 def _list(folders: Folders) -> str:
     here = machine.detect()
     on_disk = {model.name: model for model in library.pulled(folders)}
-    best = next(iter(catalogue.fitting(here)), None)
+    best = next(iter(library.fitting(here)), None)
     rows = []
-    for entry in catalogue.entries():
+    for entry in library.catalogue():
         fit = "best for this machine" if entry == best else "fits" if sizing.fits(entry.shape, here) else "too large"
-        notes = ["on disk"] * bool(on_disk.pop(entry.name, None)) + [fit] + [ONLY_A_CHECK] * entry.only_a_check
+        notes = ["on disk", fit] if on_disk.pop(entry.name, None) else [fit]
+        if entry.smoke_test:
+            notes.append(SMOKE_TEST)
         rows.append((entry.title, entry.shape.weights, ", ".join(notes)))
     for name, model in on_disk.items():
         rows.append((name.removeprefix("local:"), library.size_of(model.path.parent), "on disk"))
     whole = {model.path.parent for model in library.pulled(folders)}
-    for folder in sorted(set(library.shelf(folders).glob("*")) - whole):
+    for folder in sorted(set(library.models_folder(folders).glob("*")) - whole):
         name = folder.name.replace("--", "/", 1).replace("--", ":")
         rows.append((name, library.size_of(folder), "unfinished: pull it again, or remove it"))
     width = max(len(name) for name, _, _ in rows)
@@ -76,15 +78,15 @@ def _list(folders: Folders) -> str:
 def _pull(folders: Folders, name: str | None, yes: bool) -> str:
     bar = Bar()
 
-    def tell(event: Event) -> None:
+    def emit(event: Event) -> None:
         bar(event)
         if line := progress(event):
             print(visible(line), file=sys.stderr)
 
-    agreed = yes or bool(name)  # to name a model here is to ask for its download
-    offer = Offer(folders, tell, None if agreed else ask_before_start, agreed)
-    model = offer.model(f"local:{name.removeprefix('local:')}") if name else offer.best()
-    offer.program(retry=True)
+    approved = yes or bool(name)  # to name a model here is to ask for its download
+    installer = Installer(folders, emit, None if approved else ask_before_start, approved)
+    model = installer.model(f"local:{name.removeprefix('local:')}") if name else installer.best()
+    installer.program(retry=True)
     return f"Ready. Use it with: pith --model {model.name}"
 
 
@@ -119,7 +121,7 @@ def _remove(folders: Folders, server: Server, name: str) -> str:
 
 def _remove_all(folders: Folders, server: Server) -> str:
     server.stop()
-    freed = sum(map(_delete, (library.shelf(folders), programs.folder(folders), server.caches)))
+    freed = sum(map(_delete, (library.models_folder(folders), programs.folder(folders), server.caches)))
     return f"Removed every model and program, and freed {gigabytes(freed)}."
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice
 from pith.host import own_python
+from pith.models import Emit
+from pith.models.local import machine
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
@@ -26,8 +27,8 @@ def specs(gpu: str) -> list[str]:
     return [f"llama.cpp =={VERSION} {build}" for build in (("cuda*", "cpu*") if gpu == "cuda" else ("cpu*",))]
 
 
-def install(prefix: Path, here: Machine, tell: Callable[[Event], None]) -> None:
-    tell(Notice("local", f"Installing {TITLE} into {prefix}."))
+def install(prefix: Path, here: Machine, emit: Emit) -> None:
+    emit(Notice("local", f"Installing {TITLE} into {prefix}."))
     create(prefix, specs(here.gpu))
 
 
@@ -39,8 +40,7 @@ def create(prefix: Path, choices: Sequence[str]) -> None:
     """Installs the first that solves, which a build for a newer driver does not. py-rattler checks each SHA-256."""
     for spec in choices:
         shutil.rmtree(prefix, ignore_errors=True)
-        command = [*own_python.command(__name__), spec, str(prefix)]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        done = machine.run([*own_python.command(__name__), spec, str(prefix)])
         if done.returncode == 0:
             shutil.rmtree(prefix.parent / "downloads", ignore_errors=True)
             return

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import platform
 import sys
 import tarfile
-from collections.abc import Callable
 from pathlib import Path
 
+import httpx2
 import msgspec
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice, State
 from pith.host.folders import private_folder
-from pith.models.http import fetch
+from pith.models import Emit
+from pith.models.http import client, fetch
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
 from pith.models.local.sizing import Machine
@@ -47,18 +49,14 @@ def archives(system: str, processor: str, gpu: str) -> list[str]:
     return [name, f"cudart-{name}"] if gpu == "cuda" else [name]
 
 
-def install(prefix: Path, here: Machine, tell: Callable[[Event], None]) -> None:
-    from pith.models.local.download import Remote, download
-
+def install(prefix: Path, here: Machine, emit: Emit) -> None:
     names, assets = archives(sys.platform, platform.machine(), here.gpu), _assets()
-    files = []
     for name in names:
         if not (asset := assets.get(name)) or not (asset.digest or "").startswith("sha256:"):
             raise Unavailable(f"It lists no {name} with a SHA-256.")
-        files.append(Remote(name, asset.browser_download_url, TAG, asset.size, str(asset.digest).partition(":")[2]))
-    tell(Notice("local", f"Installing {TITLE} into {prefix}."))
-    for file in files:
-        _unpack(download(file, private_folder(prefix.parent / "downloads"), {"User-Agent": "pith"}, tell), prefix)
+    emit(Notice("local", f"Installing {TITLE} into {prefix}."))
+    for name in names:
+        _unpack(_download(assets[name], private_folder(prefix.parent / "downloads"), emit), prefix)
 
 
 def program(prefix: Path) -> Program:
@@ -74,6 +72,22 @@ def _assets() -> dict[str, _Asset]:
         return {asset.name: asset for asset in msgspec.convert(listing, _Release).assets}
     except msgspec.ValidationError:
         raise Unavailable(f"{url} does not describe a release.") from None
+
+
+def _download(asset: _Asset, folder: Path, emit: Emit) -> Path:
+    url, path, sha256 = asset.browser_download_url, folder / asset.name, hashlib.sha256()
+    try:
+        web = client(httpx2.Client, url, follow_redirects=True, timeout=60)
+        with web, web.stream("GET", url) as response, path.open("wb") as file:
+            for piece in response.raise_for_status().iter_bytes(1 << 20):
+                sha256.update(piece)
+                file.write(piece)
+                emit(State("download", {"name": asset.name, "done": file.tell(), "total": asset.size}))
+    except httpx2.HTTPError as error:
+        raise Unavailable(f"{asset.name} cannot be downloaded ({type(error).__name__}).") from None
+    if asset.digest != f"sha256:{sha256.hexdigest()}":
+        raise Unavailable(f"{asset.name} was damaged on its way.")
+    return path
 
 
 def _unpack(archive: Path, prefix: Path) -> None:

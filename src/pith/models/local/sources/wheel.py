@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import platform
-import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from pith.core.events import Event, Notice
+from pith.core.events import Notice
 from pith.host import own_python
 from pith.host.folders import private_folder
+from pith.models import Emit
 from pith.models.local import machine
 from pith.models.local.library import Unavailable
 from pith.models.local.program import Program
@@ -27,19 +26,18 @@ SHA256 = (
 )
 
 
-def install(prefix: Path, here: Machine, tell: Callable[[Event], None]) -> None:
+def install(prefix: Path, here: Machine, emit: Emit) -> None:
     if (sys.platform, platform.machine()) == ("linux", "x86_64") and not machine.has_avx2():
         raise Unavailable("It needs AVX2, which this CPU lacks.")
-    tell(Notice("local", f"Installing {TITLE}, a build of llama.cpp's server, into {prefix}."))
+    emit(Notice("local", f"Installing {TITLE}, a build of llama.cpp's server, into {prefix}."))
     requirements = private_folder(prefix) / "requirements.txt"
     requirements.write_text(f"xllamacpp=={VERSION} " + " ".join(f"--hash=sha256:{digest}" for digest in SHA256))
     command = [sys.executable, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-input"]
     command += ["--no-deps", "--no-user", "--only-binary", ":all:", "--retries", "2", "--require-hashes"]
     command += ["--requirement", str(requirements), "--target", str(prefix)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        said = " ".join(done.stderr.rpartition("ERROR:")[2].split())[:200]
-        raise Unavailable(f"pip could not install it ({said}).")
+    if (done := machine.run(command)).returncode:
+        detail = " ".join(done.stderr.rpartition("ERROR:")[2].split())[:200]
+        raise Unavailable(f"pip could not install it ({detail}).")
 
 
 def program(prefix: Path) -> Program:

@@ -14,13 +14,13 @@ from pith.core.model import ModelError, ModelInfo, Request
 from pith.host import installing
 from pith.models import effort
 from pith.models.errors import classify
+from pith.models.formats.builder import cut_off
 from pith.models.formats.chat import ChatModel
-from pith.models.formats.replies import cut_off
 from pith.models.http import Endpoint
-from pith.models.sse import DONE
+from pith.models.streams import DONE
 
 
-class LiteModel(ChatModel):
+class LitellmModel(ChatModel):
     """LiteLLM finds the provider's address and key by itself, unless the endpoint names them."""
 
     def __init__(self, endpoint: Endpoint, info: ModelInfo) -> None:
@@ -47,11 +47,11 @@ class LiteModel(ChatModel):
             stream = await litellm.acompletion(**body, **place, drop_params=True, max_retries=0, num_retries=0)
             async for chunk in stream:
                 yield chunk.model_dump(exclude_none=True)
-        except Exception as error:  # it has a class for each provider's each fault
-            complaint = {"error": {"message": str(error).partition("\nTraceback")[0]}}
+        except Exception as error:  # it has a class for every error of every provider
+            failure = {"error": {"message": str(error).partition("\nTraceback")[0]}}
             status = getattr(error, "status_code", 400)
             raise classify(
-                status, complaint, {}, self.endpoint.url or self.info.name, "the provider's variable"
+                status, failure, {}, self.endpoint.url or self.info.name, "the provider's variable"
             ) from None
         finally:
             if stream is not None:
