@@ -108,3 +108,9 @@ def test_after_a_cd_in_the_same_reply_files_are_named_from_the_root(trial, work)
     assert t.results[1].text.startswith("Edited docs/a")
     assert t.results[3].text.startswith("none does not exist")
     assert all("You are in docs/" in result.text for result in t.results[1:])
+
+
+def test_the_exit_code_is_a_detail_of_the_result(trial):
+    t = trial()
+    t.run(call("bash", command="exit 3"), call("bash", command="sleep 60", timeout=0.05))
+    assert [result.details["exit_code"] for result in t.results] == [3, None]
