@@ -3,8 +3,7 @@
 import json
 import time
 
-from pith.plugins.call_repair.calls import mending
-from pith.plugins.call_repair.calls.spotting import Spotter
+from pith.plugins.call_repair.extract import CallExtractor
 
 TEXT = {"type": "string"}
 SCHEMAS = {"write": {"properties": {"path": TEXT, "content": TEXT}, "required": ["path", "content"]}}
@@ -29,13 +28,13 @@ REPLIES = {
 
 
 def main():
-    spotter = Spotter(lambda name: mending.parameters_of(name, SCHEMAS))
+    extractor = CallExtractor(SCHEMAS)
     print(f"{'':16}{'10 kB':>10}{'100 kB':>10}{'1 MB':>10}   (ms of processor time)")
     for name, make in REPLIES.items():
         times = []
         for text in map(make, (10_000, 100_000, 1_000_000)):
             start = time.process_time()
-            spotter.in_text(text)
+            extractor.in_text(text)
             times.append(1000 * (time.process_time() - start))
         print(f"{name:16}" + "".join(f"{ms:10.1f}" for ms in times))
 

@@ -25,20 +25,6 @@ class Settings(ModelSettings):
 
     # Small models
 
-    tool_protocol: Literal["auto", "native", "text"] = "auto"
-    """How tools reach the model. `auto` turns to `text` when it has no tool support, or its calls keep failing."""
-    thinking_budget: Count = 2048
-    """Tokens that a small model may think for in one step. A number given to `think` wins."""
-    family_sampling: dict[str, dict[str, Any]] = {}
-    """Sampling defaults by a part of the model's name, such as `family_sampling.qwen3.temperature = 0.7`."""
-    strict_write: bool = False
-    """Refuse every `write` to a file that has content, so that such files change only by `edit`."""
-    lint: str | dict[str, str] | None = None
-    """A linter to run on each changed file, such as `ruff check {file}`; or a table of them, by glob."""
-    guidance_budget: Annotated[int, Meta(ge=0)] = 300
-    """Tokens of guidance cards that one step may be given."""
-    escalate: str | None = None
-    """A stronger model that takes over after a loop stop or a failed last attempt."""
 
     # Extensions
 

@@ -167,8 +167,9 @@ def _require_a_match(ids: list[str], wanted: Callable[[str], bool]) -> None:
 
 
 def _without(given: Json, off: Json) -> Json:
-    """`verify` goes with the mechanism that runs it, or pith would refuse to start."""
-    return config.merge({k: v for k, v in given.items() if k != "verify" or "attempts" not in off}, {"features": off})
+    """A setting goes with the mechanism that enforces it, or pith would refuse to start."""
+    enforced = {name for one in loader.builtin() if one.name in off for name in one.plugin.enforces}
+    return config.merge({key: value for key, value in given.items() if key not in enforced}, {"features": off})
 
 
 def _variants(flags: argparse.Namespace, features: dict[str, bool]) -> dict[str, Json]:

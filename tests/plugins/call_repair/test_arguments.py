@@ -88,7 +88,7 @@ def writes(content):
         ("grep", {"query": "x", "-i": 1}, ("grep", {"pattern": "x", "ignore_case": True})),
     ],
 )
-def test_what_has_one_reading_is_mended(kept, name, arguments, meant):
+def test_what_has_one_reading_is_fixed(kept, name, arguments, meant):
     assert kept(sent(name, arguments)).calls == (Call("1", *meant),)
 
 
@@ -126,15 +126,15 @@ def test_a_guess_is_never_an_action(small, work, name, arguments):
     assert [result.status for result in one.results] == ["error"]
 
 
-def test_the_large_profile_mends_too_and_says_so(trial, work):
+def test_the_large_profile_fixes_calls_too_and_says_so(trial, work):
     one = trial(profile="large")
     one.run(call("Write", file_path="a", content="x"), call("read", path="a"))
     assert work.files() == {"a": b"x"}
-    assert one.notices("arguments") == ["Mended a call to write."]
+    assert one.notices("arguments") == ["Fixed a call to write."]
     assert one.model.requests[1].messages[1].calls[0].arguments == {"path": "a", "content": "x"}
 
 
-def test_a_call_through_the_gateway_is_mended(small):
+def test_a_call_through_the_gateway_is_fixed(small):
     one = small()
 
     @one.agent.tool(read_only=True)

@@ -233,7 +233,7 @@ def test_a_call_in_the_text_is_made_and_history_keeps_the_clean_form(kept, text)
 
 
 @pytest.mark.parametrize("text", TALK)
-def test_a_look_alike_stays_words(kept, text):
+def test_a_look_alike_stays_text(kept, text):
     reply = kept(text)
     assert (reply.calls, reply.text) == ((), text)
 

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pith.core.messages import Call
-from pith.plugins.call_repair.calls import mending
-from pith.plugins.call_repair.calls.spotting import Spotter
-from pith.plugins.call_repair.screen import Screen
+from pith.plugins.call_repair import normalize
+from pith.plugins.call_repair.extract import CallExtractor
+from pith.plugins.call_repair.stream_filter import StreamFilter
 from support.dialects import ESCAPED, RAW, SCHEMAS, qwen
 
-SPOTTER = Spotter(lambda name: mending.parameters_of(name, SCHEMAS))
+EXTRACTOR = CallExtractor(SCHEMAS)
 
 PIECES = [
     *"ab \n\"'\\{}[](),:`<>é",
@@ -36,13 +36,13 @@ def calls(pieces):
 
 
 def runnable(found):
-    mended = (call for one in found for call in mending.mend(one, SCHEMAS))
-    return [(call.name, call.arguments) for call in mended if not call.cut and call.unparsed is None and call.arguments]
+    fixed = (call for one in found for call in normalize.normalize(one, SCHEMAS))
+    return [(call.name, call.arguments) for call in fixed if not call.cut and call.unparsed is None and call.arguments]
 
 
 def in_reply(text, cut_short):
-    thinking, said, found, *_ = SPOTTER.in_text(text, cut_short)
-    return runnable(found or ([] if said or cut_short else SPOTTER.in_thinking(thinking).calls))
+    thinking, said, found, *_ = EXTRACTOR.in_text(text, cut_short)
+    return runnable(found or ([] if said or cut_short else EXTRACTOR.in_thinking(thinking).calls))
 
 
 def assert_prefixes_are_safe(text, call, cut_short):
@@ -84,9 +84,9 @@ def test_no_prefix_of_native_arguments_runs_as_another_call(call, spell):
 @given(st.lists(st.sampled_from([*PIECES, *INNER, "<tool_call>", "<think>", "bash", '{"name":', "[TOOL_CALLS]", "1"])))
 def test_any_text_can_be_read_and_nothing_is_lost_without_a_call(pieces):
     text = "".join(pieces)
-    thinking, said, found, *_ = SPOTTER.in_text(text)
-    mending.mend(Call("1", "bash", unparsed=text), SCHEMAS)
-    mending.mend(Call("1", text), SCHEMAS)
+    thinking, said, found, *_ = EXTRACTOR.in_text(text)
+    normalize.normalize(Call("1", "bash", unparsed=text), SCHEMAS)
+    normalize.normalize(Call("1", text), SCHEMAS)
     assert found or (thinking + said).count("é") == text.count("é")
 
 
@@ -102,11 +102,11 @@ LEADS = ["", "<think>", '<tool_call>{"name": "bash", "arguments": {"command": "'
 def seconds(text):
     """Of this thread's own processor time, which other work on the machine does not add to."""
     start = time.thread_time()
-    SPOTTER.in_text(text)
-    mending.mend(Call("1", "bash", unparsed=text), SCHEMAS)
-    screen = Screen()
+    EXTRACTOR.in_text(text)
+    normalize.normalize(Call("1", "bash", unparsed=text), SCHEMAS)
+    stream_filter = StreamFilter()
     for at in range(0, len(text), 200):
-        list(screen.feed(text[at : at + 200]))
+        list(stream_filter.feed(text[at : at + 200]))
     return time.thread_time() - start
 
 

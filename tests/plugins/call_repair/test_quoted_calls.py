@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pith import Reply
 from pith.core.messages import Call
-from pith.plugins.call_repair.calls.copies import is_copy
+from pith.plugins.call_repair.quotations import is_quotation
 from pith.testing import call
 from support.dialects import ESCAPED, RAW, SCHEMAS, as_json
 
@@ -48,14 +48,14 @@ def proposed(one):
 
 @settings(max_examples=400)
 @given(CALLS, st.sampled_from(SPELLINGS + ONLY_IN_FILES), st.sampled_from(SURROUNDINGS), st.booleans())
-def test_a_copy_is_known_by_its_value(shown, spell, surround, numbered):
+def test_a_quotation_is_known_by_its_value(shown, spell, surround, numbered):
     name, arguments = shown
     text = surround(spell(*shown))
     if numbered:
         text = "\n".join(f"{number}\t{line}" for number, line in enumerate(text.split("\n"), 98))
-    assert is_copy(Call("", name, arguments), [text], SCHEMAS)
-    assert not is_copy(Call("", name, arguments), [text.replace("ran", "other")], SCHEMAS)
-    assert not is_copy(Call("", name, arguments), [text.replace(name, "x").replace(name.title(), "x")], SCHEMAS)
+    assert is_quotation(Call("", name, arguments), [text], SCHEMAS)
+    assert not is_quotation(Call("", name, arguments), [text.replace("ran", "other")], SCHEMAS)
+    assert not is_quotation(Call("", name, arguments), [text.replace(name, "x").replace(name.title(), "x")], SCHEMAS)
 
 
 @settings(max_examples=25)

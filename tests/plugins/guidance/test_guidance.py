@@ -1,12 +1,14 @@
 """Cards, and the view of the workspace."""
 
+import re
+
 import pytest
 
 from pith.host import tokens
-from pith.plugins.guidance import deck
+from pith.plugins import guidance
 from pith.testing import call, together
 
-CARDS = {card.name: card for card in deck.load([deck.SHIPPED], pytest.fail)}
+CARDS = {card.name: card for card in guidance.load_cards([guidance.SHIPPED], pytest.fail)}
 
 
 @pytest.fixture
@@ -69,6 +71,15 @@ def test_users_add_replace_and_remove_cards(guided, state, work):
     assert "note from pith" not in one.news(1)
     assert one.news(2).endswith("My own way.")
     assert "lost.md can never be chosen" in one.notices("guidance")[0]
+
+
+@pytest.mark.parametrize(("version", "warning"), [("1", ""), ("2", "format 2.*Upgrade pith"), ("one", "version: 1")])
+def test_a_card_in_an_unknown_format_is_skipped_and_replaces_nothing(guided, state, version, warning):
+    state.put({"cards/glob.md": f"---\nversion: {version}\ntool: glob\n---\nMy own way."})
+    one = guided()
+    one.run(call("glob", pattern="*"))
+    assert one.news(1).endswith(CARDS["glob"].body if warning else "My own way.")
+    assert re.search(warning, one.notices("guidance")[0])
 
 
 def test_a_project_card_cannot_be_a_link_out(guided, home, work):

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from pith import Reply, events
-from pith.plugins.reply_checks.promises import ends_with_a_promise
+from pith.plugins.reply_checks.quality import announces_an_action
 from pith.testing import call, together
 from support.server import Raw, chunk
 
@@ -56,7 +56,7 @@ def test_a_command_that_succeeds_and_changes_nothing_is_a_loop(small):
         [call("bash", command="sleep 60", background=True), *[call("job", id=1)] * 8],
     ],
 )
-def test_honest_repeats_draw_no_word(small, steps):
+def test_legitimate_repeats_get_no_correction(small, steps):
     one = small()
     assert one.run(*steps).status == "done"
     assert not one.notices("loop_stop")
@@ -152,11 +152,11 @@ def test_only_data_may_repeat_for_long_and_even_that_is_cut(small, start, unit, 
         ("I need to see the log, which is not here. Please paste it.", False),
     ],
 )
-def test_what_counts_as_a_promise(text, is_promise):
-    assert ends_with_a_promise(text) == is_promise
+def test_what_counts_as_an_announced_action(text, is_promise):
+    assert announces_an_action(text) == is_promise
 
 
-def test_a_plan_may_end_in_a_promise(small):
+def test_a_plan_may_end_by_announcing_an_action(small):
     assert small("Last, I will run the tests.", mode="plan").agent.run("Plan it.").steps == 1
 
 

@@ -10,7 +10,7 @@ from pith import Reply, events
 from pith.core.context import Prefix
 from pith.core.messages import Call, Result
 from pith.core.model import ModelError
-from pith.plugins.text_protocol.spelling import AnswerStream
+from pith.plugins.text_protocol.formats import AnswerStream
 from pith.testing import call
 
 WRITE = '{"tool":"write","arguments":{"path":"a","content":"x"}}'

@@ -1,17 +1,15 @@
-"""Mends damaged JSON, foreign names and wrong types in a reply's calls, before history keeps them."""
+"""Fixes damaged JSON, other agents' names and wrong types in a reply's calls, before they enter the history."""
 
 from __future__ import annotations
 
 import re
-from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from pith import Call, CodingAgent, Json, Model, Plugin, Reply, Request, Stream
+from pith import Call, CodingAgent, Json, Plugin, Reply
 from pith.events import Notice
 
 _CLEAN = re.compile(r'(?!\s|\["|<).*[^>\n]', re.DOTALL)
-
 
 PLUGIN = Plugin(
     "arguments",
@@ -23,13 +21,20 @@ PLUGIN = Plugin(
 
 
 def setup(agent: CodingAgent) -> None:
-    agent.wrap_model(lambda model: Mending(model, agent))
+    @agent.on("after_reply")
+    def fix_calls(reply: Reply) -> Reply:
+        calls: list[Call] = []
+        for call in reply.calls:
+            calls += (fixed := _fix(agent, call))
+            if fixed != [call] and not fixed[0].cut and fixed[0].name in agent.tools:
+                agent.emit(Notice("arguments", f"Fixed a call to {fixed[0].name}."))
+        return replace(reply, calls=tuple(calls))
 
     @agent.on("rewrite_call")
-    def mend_what_the_gateway_unwrapped(call: Call) -> Call | None:
+    def fix_unwrapped_call(call: Call) -> Call | None:
         if (tool := agent.tools.get(call.name)) and tool.listed is False:
-            mended = _mend(agent, call)
-            return mended[0] if len(mended) == 1 else None
+            fixed = _fix(agent, call)
+            return fixed[0] if len(fixed) == 1 else None
         return None
 
 
@@ -37,29 +42,12 @@ def schemas(agent: CodingAgent) -> dict[str, Json]:
     return {name: tool.spec.parameters for name, tool in agent.tools.items()}
 
 
-class Mending:
-    def __init__(self, inner: Model, agent: CodingAgent) -> None:
-        self.inner, self.info, self.agent = inner, inner.info, agent
-
-    async def stream(self, request: Request) -> Stream:
-        async with aclosing(self.inner.stream(request)) as items:
-            async for item in items:
-                if isinstance(item, Reply) and item.calls:
-                    calls: list[Call] = []
-                    for call in item.calls:
-                        calls += (mended := _mend(self.agent, call))
-                        if mended != [call] and not mended[0].cut and mended[0].name in self.agent.tools:
-                            yield Notice("arguments", f"Mended a call to {mended[0].name}.")
-                    item = replace(item, calls=tuple(calls))
-                yield item
-
-
-def _mend(agent: CodingAgent, call: Call) -> list[Call]:
+def _fix(agent: CodingAgent, call: Call) -> list[Call]:
     if call.unparsed is None and (tool := agent.tools.get(call.name)) and _is_plain(call, tool.spec.parameters):
         return [call]
-    from pith.plugins.call_repair.calls.mending import mend  # its patterns take a while to compile
+    from pith.plugins.call_repair.normalize import normalize  # its patterns take a while to compile
 
-    return mend(call, schemas(agent))
+    return normalize(call, schemas(agent))
 
 
 def _is_plain(call: Call, schema: Json) -> bool:

@@ -24,7 +24,7 @@ def setup(agent: CodingAgent) -> None:
         new = str(arguments.get("new_string" if is_edit else "content", ""))
         if not (old and action.effects.writes):
             return None
-        from pith.plugins.edit_checks.elisions import elisions  # its patterns take a while to compile
+        from pith.host.code.elisions import elisions  # its patterns take a while to compile
 
         if not (found := elisions(old, new, action.effects.writes[0])):
             return None

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from pith import Action, CodingAgent, Plugin, Refusal, ToolError
+from pith import Action, CodingAgent, Plugin, Refusal, Section, ToolError
 from pith.events import Notice
 from pith.plugins.edit_checks import overwrites
+
+
+class OverwriteSettings(Section):
+    strict_write: bool = False
+    """Refuse every `write` to a file that has content, so that such files change only by `edit`."""
+
 
 PLUGIN = Plugin(
     "overwrite_guard",
     "With `strict_write`, refuses a `write` to a file that has content.",
     stage="assist",
     after=["shrink_guard"],
+    settings=OverwriteSettings,
+    enforces=["strict_write"],
     tags=["fit"],
 )
 
@@ -20,7 +28,7 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     @agent.on("before_tool")
     def guard(action: Action) -> Refusal | None:
-        if not agent.settings.strict_write or action.call.name != "write":
+        if not agent.settings_of(OverwriteSettings).strict_write or action.call.name != "write":
             return None
         if not any(path.is_file() and path.stat().st_size for path in action.effects.writes):
             return None

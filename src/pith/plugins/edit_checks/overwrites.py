@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
-from pathlib import Path
+from difflib import SequenceMatcher
 
 from pith import Action
 from pith.host.files.text import NotText, read_text
 
 LARGEST_FILE = 4 << 20
 LONGEST_SUGGESTION = 1200  # characters
-_FILLER = re.compile(
-    r"""\W*$|(?:#(?!include|define|if)|//|/\*|\* |--|<!--)|pass$|return(?: (?:None|null|nil|0|false|""|\[\]))?;?$"""
-    r"|.*(?:NotImplemented|UnsupportedOperation|todo!|unimplemented!|not implemented|implement (?:me|this))",
-    re.IGNORECASE,
-)
-_DOCSTRING = re.compile(r'(?s)(?<=:\n)\s*"""(?:[^"]|"(?!""))*+"""|\A"""(?:[^"]|"(?!""))*+"""')
-PROSE = {".md", ".markdown", ".rst", ".txt"}
 
 
 def old_text(action: Action) -> str:
@@ -31,14 +23,6 @@ def old_text(action: Action) -> str:
         return ""
 
 
-def substance(text: str, path: Path) -> list[str]:
-    """The lines that hold real work. A stub has few: signatures, but no comments or placeholders."""
-    if path.suffix in PROSE:
-        return [line for line in map(str.strip, text.split("\n")) if line]
-    lines = map(str.strip, _DOCSTRING.sub("", text).split("\n"))
-    return [line for line in lines if not _FILLER.match(line)]
-
-
 def edit_instead(action: Action, old: str, parts: Sequence[str]) -> str:
     """Advice with a ready call in it. `parts` are the stretches of new text that the model sent."""
     if action.tool.preview:  # raises for a file that the model has not read, so nothing unseen is quoted
@@ -47,17 +31,13 @@ def edit_instead(action: Action, old: str, parts: Sequence[str]) -> str:
     for part in parts:
         if change := _first_change(old.split("\n"), part.strip("\n").split("\n")):
             arguments = {"path": action.call.arguments["path"], "old_string": change[0], "new_string": change[1]}
-            if (
-                old.count(change[0]) == 1
-                and len(shown := json.dumps(arguments, ensure_ascii=False)) < LONGEST_SUGGESTION
-            ):
+            shown = json.dumps(arguments, ensure_ascii=False)
+            if old.count(change[0]) == 1 and len(shown) < LONGEST_SUGGESTION:
                 return f"{general} For the first, call edit with:\n{shown}"
     return general
 
 
 def _first_change(old: list[str], new: list[str]) -> tuple[str, str] | None:
-    from difflib import SequenceMatcher
-
     # The part belongs where its first line that stands once in the file does.
     anchor = next((at for at, line in enumerate(new[:50]) if line.strip() and old.count(line) == 1), None)
     if anchor is None:

@@ -6,9 +6,8 @@ from pith import Action, CodingAgent, Plugin, Refusal
 from pith.events import Notice
 from pith.plugins.edit_checks import overwrites
 
-SIZEABLE = 25  # lines of substance
+SIZEABLE = 25  # lines of code
 LEAST_KEPT = 0.5
-
 
 PLUGIN = Plugin(
     "shrink_guard",
@@ -25,8 +24,10 @@ def setup(agent: CodingAgent) -> None:
     def guard(action: Action) -> Refusal | None:
         if not (old := overwrites.old_text(action)):
             return None
+        from pith.host.code.elisions import code_lines  # its patterns take a while to compile
+
         path, new = action.effects.writes[0], action.call.arguments["content"]
-        before, after = overwrites.substance(old, path), overwrites.substance(new, path)
+        before, after = code_lines(old, path), code_lines(new, path)
         if len(before) < SIZEABLE or len("".join(after)) >= LEAST_KEPT * len("".join(before)):
             return None
         advice, name = overwrites.edit_instead(action, old, [new]), action.call.arguments["path"]

@@ -6,20 +6,7 @@ import asyncio
 from collections import Counter
 from typing import NamedTuple
 
-from pith import (
-    CodingAgent,
-    Message,
-    Model,
-    ModelError,
-    Outcome,
-    Plugin,
-    Question,
-    Record,
-    Reply,
-    Rewrite,
-    Usage,
-    UserMessage,
-)
+from pith import CodingAgent, Model, ModelError, Outcome, Plugin, Question, Reply, Rewrite, Section, Usage
 from pith.events import CallFinished, Event, Noted, Notice, StepStarted
 from pith.host.words import count, one_line, subject
 
@@ -38,11 +25,17 @@ class Handover(NamedTuple):
     record: int  # the journal's last, until then
 
 
+class EscalationSettings(Section):
+    escalate: str | None = None
+    """A stronger model that takes over after a loop stop or a failed last attempt."""
+
+
 PLUGIN = Plugin(
     "escalation",
     "Hands a task that the model is stuck on to the `escalate` model.",
     stage="assist",
     after=["attempts"],
+    settings=EscalationSettings,
     tags=["fit"],
 )
 
@@ -50,40 +43,35 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     if agent.parent:
         return
-    escalation = Escalation(agent)
+    escalation = agent.state(Escalation, lambda: Escalation(agent))
     agent.listen(escalation.listen)
-    agent.on("turn_start")(escalation.begin_turn)
+    agent.on("turn_start")(escalation.reset)
     agent.on("before_stop")(escalation.hand_over)
     agent.on("turn_end")(escalation.hand_back)
 
 
 def is_active(agent: CodingAgent) -> bool:
-    """Is the stronger model at work? What was meant for the weaker one then stands back."""
-    return bool(agent.settings.escalate) and agent.records(ACTIVE, bool)[-1:] == [True]
+    """Whether the stronger model is at work. Help that was meant for the weaker one is then left out."""
+    return agent.state(Escalation, lambda: Escalation(agent)).handover is not None
 
 
 class Escalation:
     def __init__(self, agent: CodingAgent) -> None:
-        self.agent = agent
-        self._reset()
+        self.agent, self.settings = agent, agent.settings_of(EscalationSettings)
+        self.reset()
 
-    def _reset(self) -> None:
-        self._opening: tuple[Message, ...] = ()  # the conversation up to and with the task
+    def reset(self, _: object = None) -> None:
+        self._opening: Rewrite | None = None  # the conversation up to and with the task
         self._calls: Counter[str] = Counter()
         self._steering: list[str] = []
         self._first_record = self.agent.journal.head
-        self._handover: Handover | None = None
-
-    def begin_turn(self, _: UserMessage) -> None:
-        self._reset()
-        if is_active(self.agent):  # after a crash
-            self.agent.record(ACTIVE, False)
+        self.handover: Handover | None = None
 
     def listen(self, event: Event) -> None:
-        if not self.agent.settings.escalate:
+        if not self.settings.escalate:
             return
         if isinstance(event, StepStarted) and not self._opening:
-            self._opening = tuple(self.agent.context.messages)
+            self._opening = Rewrite(tuple(self.agent.context.messages), "escalation")
         elif isinstance(event, Noted) and event.note.by_user and self._opening:
             self._steering.append(event.note.text)
         elif isinstance(event, CallFinished):
@@ -92,8 +80,8 @@ class Escalation:
             self._calls[f"{event.call.name} {what} -> {ending}"] += 1
 
     async def hand_over(self, outcome: Outcome) -> str | None:
-        agent, name = self.agent, self.agent.settings.escalate
-        if not name or outcome.status != "stopped" or self._handover:
+        agent, name = self.agent, self.settings.escalate
+        if not name or outcome.status != "stopped" or self.handover:
             return None
         try:
             stronger = await asyncio.to_thread(agent.connect, name)
@@ -101,27 +89,29 @@ class Escalation:
             agent.emit(Notice("escalation", f"Cannot hand the task to {name}: {error}", "warning"))
             return None
         digest = self._digest(outcome)
-        if not await self._may_leave(stronger, digest):
+        if not await self._is_approved(stronger, digest):
             await _close(stronger)
             return None
         turn = agent.turn
-        self._handover = Handover(agent.bare_model, turn.steps, turn.usage, sorted(turn.changed), agent.journal.head)
+        self.handover = Handover(agent.bare_model, turn.steps, turn.usage, sorted(turn.changed), agent.journal.head)
         agent.emit(Notice("escalation", f"{outcome.reason} Handing the task to {stronger.info.name}."))
-        agent.record("rewrite", Rewrite(self._opening, "escalation"))
+        agent.record("rewrite", self._opening or Rewrite((), "escalation"))
         agent.record(ACTIVE, True)
         agent.use_model(stronger)
         return digest
 
     async def hand_back(self, _: Outcome) -> None:
-        if not (handover := self._handover):
+        if not (handover := self.handover):
             return
-        agent, self._handover = self.agent, None
+        agent, self.handover = self.agent, None
         stronger, first = agent.bare_model, handover.usage
         agent.use_model(handover.model)
         agent.record(ACTIVE, False)
         # From the journal, since the turn's own total has no cost once any part of it lacks one.
-        later = (record for record in agent.journal.branch() if record.id > handover.record)
-        rest = sum(map(_usage_in, later), Usage(cost=0.0))
+        later = [record for record in agent.journal.branch() if record.id > handover.record]
+        usages = [record.read(Reply).usage for record in later if record.kind == "reply"]
+        usages += [record.read(Usage) for record in later if record.kind == "spent"]
+        rest = sum(usages, Usage(cost=0.0))
         left = f", left changes in {', '.join(handover.changed[:8])}" if handover.changed else ""
         text = (
             f"{handover.model.info.name} took {_spent(handover.steps, first)}{left} and got stuck. "
@@ -131,8 +121,8 @@ class Escalation:
         agent.emit(Notice("escalation", text))
         await _close(stronger)
 
-    async def _may_leave(self, stronger: Model, digest: str) -> bool:
-        """With nobody to ask, the setting is the consent. A local address may be another machine's, too."""
+    async def _is_approved(self, stronger: Model, digest: str) -> bool:
+        """With nobody to ask, the setting is the approval. A local address may be another machine's, too."""
         if not self.agent.can_ask:
             return True
         where = "go to its server" if stronger.info.local else "leave this machine"
@@ -148,23 +138,15 @@ class Escalation:
         lines = [f"Another model worked on this task and got stuck, so it is now yours. {outcome.reason}"]
         lines += [record.read(str) for record in turn if record.kind == FAILED_ATTEMPT]
         if calls := list(self._calls.items())[-MOST_CALLS:]:
-            lines += ["Its last calls:", *(f"- {call}" + f" ({count} times)" * (count > 1) for call, count in calls)]
+            lines += ["Its last calls:", *(f"- {call} ({n} times)" if n > 1 else f"- {call}" for call, n in calls)]
         for record in [record for record in turn if record.kind == LAST_OUTPUT][-1:]:
             lines += ["The check's last output:", record.read(str)]
         if outcome.answer:
             lines.append(f"Its last words, which may be wrong: {one_line(outcome.answer, 400)}")
         lines += [f"Meanwhile the user said: {text}" for text in self._steering]
-        if outcome.changed:
-            lines.append(
-                f"Files that it touched, to be read before you rely on them: {', '.join(outcome.changed[:30])}"
-            )
+        if changed := ", ".join(outcome.changed[:30]):
+            lines.append(f"Files that it touched, to be read before you rely on them: {changed}")
         return "\n".join(lines)
-
-
-def _usage_in(record: Record) -> Usage:
-    if record.kind == "reply":
-        return record.read(Reply).usage
-    return record.read(Usage) if record.kind == "spent" else Usage(cost=0.0)
 
 
 def _spent(steps: int, usage: Usage) -> str:

@@ -37,7 +37,7 @@ PLUGIN = Plugin(
     "The guided workflow: pith finds the place and tests the code that a small model writes.",
     stage="assist",
     after=["report"],
-    uses=["report", "elision_guard"],
+    uses=["report"],
     settings=GuidedSettings,
     tags=["fit"],
 )

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from pith.host.code.elisions import elisions
+from pith.host.code.syntax import new_errors
 from pith.host.files import lines
-from pith.plugins.edit_checks.elisions import elisions
-from pith.plugins.edit_checks.syntax_check import new_faults
 from pith.plugins.guided import splice
 from pith.plugins.guided.asking import blocks
 from pith.plugins.guided.comments import meaning
@@ -43,7 +43,7 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
     left_out = elisions(target.source, "\n".join(found), Path(file))
     if left_out and new.count("\n") < target.source.count("\n"):
         raise Discarded(f"`{left_out[0].strip()}` leaves code out. Write all of it.")
-    if faults := new_faults(Path(file), target.source, new):
+    if faults := new_errors(Path(file), target.source, new):
         raise Discarded("That has a syntax error:\n" + "\n".join(faults[:2]))
     if (wanted := intent.to_be_added(target.task)) and not re.search(rf"\b{wanted}\b", new) and not target.repairing:
         raise Discarded(f"That has no `{wanted}`. Write it.")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pith import CodingAgent, Plugin, Request
 from pith.events import Notice
+from pith.host import git
 from pith.host.files import listing
 from pith.host.git import repository
 from pith.host.words import some
@@ -26,11 +27,11 @@ _DOC = re.compile(
     r"(?:readme|contributing|instructions|architecture|design|spec)[^/]*$|\.?docs?/[^/]+\.(?:md|rst|txt)$"
 )
 
-
 PLUGIN = Plugin(
     "overview",
     "Gives the first turn a short view of the workspace.",
     stage="assist",
+    uses=["attempts"],
     after=["named_files"],
     profiles=["small"],
     tags=["fit"],
@@ -51,9 +52,8 @@ def describe(workspace: Workspace) -> str:
     found = list(islice(listing.files(root), MOST_FILES))
     names = [os.path.relpath(path, root) for path in found if not (workspace.hiding and workspace.hidden(Path(path)))]
     names = [name for name in names if name.isprintable()]
-    lines = [
-        f"Files here: {_layout(workspace, names, len(found) < MOST_FILES)}" if names else "The workspace is empty."
-    ]
+    complete = len(found) < MOST_FILES
+    lines = [f"Files here: {_layout(workspace, names, complete)}" if names else "The workspace is empty."]
     if len(names) > FEW_FILES and (docs := [name for name in names if _DOC.match(name.lower())]):
         lines.append(f"Docs: {_some(docs, 6)}")
     if state := _git_state(root, set(names)):
@@ -63,12 +63,12 @@ def describe(workspace: Workspace) -> str:
     return "\n".join(lines)
 
 
-def _layout(workspace: Workspace, names: list[str], whole: bool) -> str:
+def _layout(workspace: Workspace, names: list[str], complete: bool) -> str:
     if len(names) <= FEW_FILES:
         return _some(names, FEW_FILES)
-    if not whole:  # the walk ended early, so counts would mislead
+    if not complete:  # the walk ended early, so counts would mislead
         top = sorted(path for path in workspace.root.iterdir() if path.name[0] != "." and not workspace.hidden(path))
-        return _some([path.name + "/" * path.is_dir() for path in top], MOST_NAMES)
+        return _some([f"{path.name}/" if path.is_dir() else path.name for path in top], MOST_NAMES)
     folders = Counter(name.partition("/")[0] for name in names if "/" in name)
     entries = [f"{folder}/ ({count})" for folder, count in folders.items()]
     entries += [name for name in names if "/" not in name]
@@ -78,8 +78,6 @@ def _layout(workspace: Workspace, names: list[str], whole: bool) -> str:
 def _git_state(root: Path, visible: set[str]) -> str:
     if not (top := repository.top_of(root)):
         return ""
-    from pith.host import git
-
     words = ("status", "--porcelain", "-z", "--branch", "--no-renames", "--untracked-files=no", "--", ".")
     pool = ThreadPoolExecutor(1)
     try:

@@ -1,4 +1,4 @@
-"""Cuts off a reply that has collapsed into saying one thing over and over."""
+"""Cuts off a reply that keeps repeating the same text."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ REPEATED_IN_A_STREAM = 1500  # characters. A banner may repeat for a while, and 
 REPEATED_DATA = 40_000  # a grid of 100 by 100 fits
 REPEATED_AT_THE_END = 400
 
-LOOKED_AT = 6000  # characters
+CHECKED_TAIL = 6000  # characters
 LEAST_REPEATS = 6
 _PROBE = 40
 _FENCE = re.compile(r"^[ \t>]*(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
@@ -24,7 +24,7 @@ _LITERAL = re.compile(r"\b(?:0x[\da-f]+|\d\w*|none|null|nil|nan|true|false)\b|([
 _ROW = re.compile(r"\||    |\t")  # of a table, or of an indented block
 
 
-class CuttingRepetition:
+class RepetitionLimiter:
     """Left alone, such a reply runs on until the window is full."""
 
     def __init__(self, inner: Model, on_cut: Callable[[Reply], None]) -> None:
@@ -45,18 +45,20 @@ class CuttingRepetition:
                     said[type(item)].append(item.text)
                     tail, kind = (tail if kind is type(item) else "") + item.text, type(item)
                     if (unchecked := unchecked + len(item.text)) >= 200:
-                        tail, unchecked = tail[-LOOKED_AT:], 0
+                        tail, unchecked = tail[-CHECKED_TAIL:], 0
                         if not trimmed(tail, REPEATED_IN_A_STREAM):
                             continue
-                        if _collapsed("".join(said[type(item)]), REPEATED_IN_A_STREAM, REPEATED_DATA):
-                            reply = self._so_far(request, "".join(said[TextDelta]), "".join(said[ReasoningDelta]))
+                        if _without_repetition("".join(said[type(item)]), REPEATED_IN_A_STREAM, REPEATED_DATA):
+                            prose, reasoning = "".join(said[TextDelta]), "".join(said[ReasoningDelta])
+                            usage = tokens.usage_of_cut(self.info, request, tokens.of_text(prose + reasoning))
+                            reply = Reply(prose, reasoning, usage=usage, model=self.info.name)
                             break
                         unchecked = -REPEATED_IN_A_STREAM  # data: reading all of it again so soon would be quadratic
         if reply is None:
             return
         # History keeps one round only, or the model would take the pattern up again.
         of_data = REPEATED_AT_THE_END if reply.stop == "length" else REPEATED_DATA
-        text = None if reply.calls else _collapsed(reply.text, REPEATED_AT_THE_END, of_data)
+        text = None if reply.calls else _without_repetition(reply.text, REPEATED_AT_THE_END, of_data)
         thought = None if reply.calls or reply.text else trimmed(reply.reasoning, REPEATED_AT_THE_END)
         if text or thought:
             reply = replace(reply, text=text or "", reasoning=thought or reply.reasoning)
@@ -66,17 +68,13 @@ class CuttingRepetition:
                 yield TextDelta(text)
         yield reply
 
-    def _so_far(self, request: Request, text: str, reasoning: str) -> Reply:
-        usage = tokens.usage_of_cut(self.info, request, tokens.of_text(text + reasoning))
-        return Reply(text, reasoning, usage=usage, model=self.info.name)
 
-
-def _collapsed(text: str, of_prose: int, of_data: int) -> str | None:
+def _without_repetition(text: str, of_prose: int, of_data: int) -> str | None:
     """As `trimmed`, but data may repeat for longer than prose, since it often does so with good reason."""
     if (kept := trimmed(text, of_prose)) is None:
         return None
     repeated = text.rstrip()[len(kept) :]
-    return None if len(repeated) < of_data and _is_data(kept, repeated[:LOOKED_AT]) else kept
+    return None if len(repeated) < of_data and _is_data(kept, repeated[:CHECKED_TAIL]) else kept
 
 
 def _is_data(before: str, repeated: str) -> bool:
@@ -98,7 +96,7 @@ def _is_data(before: str, repeated: str) -> bool:
 
 def trimmed(text: str, least: int) -> str | None:
     """The text up to where it starts repeating, if its last `least` characters or more do."""
-    tail = text[-LOOKED_AT:].rstrip()
+    tail = text[-CHECKED_TAIL:].rstrip()
     probe, end = tail[-_PROBE:], len(tail) - 1
     for _ in range(8):  # the probe may also stand several times within one round
         if (at := tail.rfind(probe, 0, end)) < 0:

@@ -9,15 +9,15 @@ import re
 from typing import NamedTuple
 
 from pith import Json
-from pith.plugins.call_repair.calls.loose_json import Cut, Reader, Unreadable
+from pith.plugins.call_repair.loose_json import ParseError, Reader, Truncated
 
-SPACE = r"(?:\s?[|｜‖]{1,2}\s?DSML\s?[|｜‖]{1,2}\s?|\w{1,12}:)?"  # a tag's namespace
+PREFIX = r"(?:\s?[|｜‖]{1,2}\s?DSML\s?[|｜‖]{1,2}\s?|\w{1,12}:)?"  # a tag's namespace
 _NAMED = r"""(?:\s?=\s?|\s+name\s?=\s?)["']?(?P<name>[\w.:/-]{1,80})["']?"""
-FUNCTION = re.compile(rf"<{SPACE}(?:function|invoke){_NAMED}(?:\s?>|\(?(?=\s?[{{\n]))")
-_PARAMETER = re.compile(rf"\s*+<{SPACE}param(?:eter)?{_NAMED}(?P<attributes>[^<>\n]{{0,40}})>")
-_END = re.compile(rf"\s*+</{SPACE}(?:function|invoke|tool_call)>")
-_TAG = re.compile(rf"</?{SPACE}(?P<tag>\w{{1,40}})")
-_NEXT_CALL_OR_NOTHING = re.compile(rf"\s*+(?:</{SPACE}\w+>\s*+)?(?:\Z|<{SPACE}(?:tool_call>|function=|invoke ))")
+FUNCTION = re.compile(rf"<{PREFIX}(?:function|invoke){_NAMED}(?:\s?>|\(?(?=\s?[{{\n]))")
+_PARAMETER = re.compile(rf"\s*+<{PREFIX}param(?:eter)?{_NAMED}(?P<attributes>[^<>\n]{{0,40}})>")
+_END = re.compile(rf"\s*+</{PREFIX}(?:function|invoke|tool_call)>")
+_TAG = re.compile(rf"</?{PREFIX}(?P<tag>\w{{1,40}})")
+_NEXT_CALL_OR_NOTHING = re.compile(rf"\s*+(?:</{PREFIX}\w+>\s*+)?(?:\Z|<{PREFIX}(?:tool_call>|function=|invoke ))")
 _BOTH_ENDS = re.compile(r"</function>\s*+</tool_call>")
 _CLOSING = re.compile(r"</[^<>]{1,40}>")
 
@@ -51,12 +51,12 @@ def parameters(reader: Reader) -> Json:
     found: Json = {}
     while not reader.match(_END):
         if not (opening := reader.match(_PARAMETER)):
-            raise _stuck(reader)
+            raise _parse_error(reader)
         value = _value(reader, opening["name"], found)
         if "DSML" not in opening[0]:
             value = _without_layout(value, always="name=" not in opening[0])
         if found.setdefault(opening["name"], value) != value:
-            raise Unreadable(reader.at)
+            raise ParseError(reader.at)
     return found
 
 
@@ -65,12 +65,12 @@ def pairs(reader: Reader, dialect: Pairs) -> Json:
     found: Json = {}
     while not reader.match(dialect.end):
         if not (key := reader.match(dialect.key)):
-            raise _stuck(reader)
+            raise _parse_error(reader)
         if not (end := dialect.value_end.search(reader.text, reader.at)):
-            raise Cut(len(reader.text))
+            raise Truncated(len(reader.text))
         value, reader.at = reader.text[reader.at : end.start()], end.end()
         if found.setdefault(key[1], value) != value:
-            raise Unreadable(reader.at)
+            raise ParseError(reader.at)
     return found
 
 
@@ -97,7 +97,7 @@ def _value(reader: Reader, name: str, earlier: Json) -> str:
             if ends_the_call or (following and following["name"] not in (name, *earlier)):
                 reader.at = at
                 return text[start:at]
-    raise Cut(len(text))
+    raise Truncated(len(text))
 
 
 def _without_layout(value: str, always: bool) -> str:
@@ -110,5 +110,5 @@ def _without_layout(value: str, always: bool) -> str:
     return head if found and not indent.strip(" \t") else value
 
 
-def _stuck(reader: Reader) -> Unreadable:
-    return Unreadable(reader.at) if reader.text.find(">", reader.at) >= 0 else Cut(len(reader.text))
+def _parse_error(reader: Reader) -> ParseError:
+    return ParseError(reader.at) if reader.text.find(">", reader.at) >= 0 else Truncated(len(reader.text))

@@ -10,10 +10,15 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from pith.plugins.edit_checks import overwrites
+MOST_LINES_EXPLAINED = 8  # that an ambiguous comment may replace
 
-MOST_LINES_EXPLAINED = 8  # that a comment with two readings may replace
-
+_FILLER = re.compile(
+    r"""\W*$|(?:#(?!include|define|if)|//|/\*|\* |--|<!--)|pass$|return(?: (?:None|null|nil|0|false|""|\[\]))?;?$"""
+    r"|.*(?:NotImplemented|UnsupportedOperation|todo!|unimplemented!|not implemented|implement (?:me|this))",
+    re.IGNORECASE,
+)
+_DOCSTRING = re.compile(r'(?s)(?<=:\n)\s*"""(?:[^"]|"(?!""))*+"""|\A"""(?:[^"]|"(?!""))*+"""')
+_PROSE = {".md", ".markdown", ".rst", ".txt"}
 _COMMENT = re.compile(r"\s*(?:#+|//+|\{?/\*+|<!--|--|;+|%+|\"\"\"|[\[(]|(?=\.\.\.|…))\s*(.*?)[\s*/}>\])\"-]*")
 _CODE = r"(?:code|function|method|class|import|implementation|logic|test|definition|helper|loop|body)(?:e?s)?\b"
 _THINGS = (
@@ -37,7 +42,7 @@ _MARKS_A_GAP = re.compile(
     rf"|^(?:\.\.\.|…).*\b{_STAYS}|\bfor brevity\b",
     re.IGNORECASE,
 )
-_EITHER = re.compile(
+_AMBIGUOUS = re.compile(
     rf"^\W*(?:the )?(?:rest|remainder) of (?:\S+ ){{0,3}}?{_THINGS}{_WHERE}"
     rf"|^\W*(?:keep |all |the |your )*(?:existing|previous|original|remaining|other|unchanged) "
     rf"(?:\S+ ){{0,2}}?{_THINGS}{_WHERE}"
@@ -61,7 +66,7 @@ _DEFINITION = re.compile(
 )
 _DEFINED_NAME = re.compile(r"(?<=class )\w+|\b\w+(?=\()")
 _SETTINGS = {".ini", ".cfg", ".conf", ".toml", ".json", ".yaml", ".yml", ".env", ".properties"}
-# Without one of these, it may be an honest heading, such as "Other imports".
+# Without one of these, it may be a real heading, such as "Other imports".
 _UNMISTAKABLE = re.compile(r"\.\.\.|…|\b(?:unchanged|omitted|brevity|rest of|here|as before)\b", re.IGNORECASE)
 
 
@@ -71,18 +76,26 @@ def elisions(old: str, new: str, path: Path) -> list[str]:
     added = (line for line in new.split("\n") if len(line) < 200 and line.strip() not in had)
     if not (comments := [(line, words) for line in added if (words := _comment_in(line))]):
         return []
-    before, after = overwrites.substance(old, path), overwrites.substance(new, path)
+    before, after = code_lines(old, path), code_lines(new, path)
     lost = Counter(before) - Counter(after)
     definitions = [line for line in lost if _DEFINITION.match(line)]
     dropped = set(_DEFINED_NAME.findall("\n".join(definitions)))
     lost_much = bool(definitions) or lost.total() > MOST_LINES_EXPLAINED or path.suffix in _SETTINGS
-    found = [line for line, words in comments if _stands_in(words, lost_much, dropped)]
+    found = [line for line, words in comments if _is_placeholder(words, lost_much, dropped)]
     if len(after) < 0.8 * len(before):
         return found
-    if path.suffix in overwrites.PROSE:  # whose samples leave code out with good reason
+    if path.suffix in _PROSE:  # whose samples leave code out with good reason
         return []
     # Beside a new comment, a line or two may simply have been changed.
     return list(filter(_UNMISTAKABLE.search, found)) if lost.total() > 2 or len(after) < len(before) else []
+
+
+def code_lines(text: str, path: Path) -> list[str]:
+    """The lines that hold real work. A stub has few: signatures, but no comments or placeholders."""
+    if path.suffix in _PROSE:
+        return [line for line in map(str.strip, text.split("\n")) if line]
+    lines = map(str.strip, _DOCSTRING.sub("", text).split("\n"))
+    return [line for line in lines if not _FILLER.match(line)]
 
 
 def _comment_in(line: str) -> str:
@@ -93,11 +106,11 @@ def _comment_in(line: str) -> str:
     return comment[1] if line.strip() != "..." and (comment := _COMMENT.fullmatch(line)) else ""
 
 
-def _stands_in(words: str, lost_much: bool, dropped: set[str]) -> bool:
+def _is_placeholder(words: str, lost_much: bool, dropped: set[str]) -> bool:
     if _MARKS_A_GAP.search(words):
         return True
     if _DESCRIBES.search(words) and not _NAMES_THE_REST.search(words):
         return False
-    if _OF_THE_SOURCE.search(words) or (lost_much and _EITHER.search(words)):
+    if _OF_THE_SOURCE.search(words) or (lost_much and _AMBIGUOUS.search(words)):
         return True
     return bool(_ENDS_ON_STAYS.search(words)) and not dropped.isdisjoint(re.findall(r"\w+", words))

@@ -13,7 +13,7 @@ MOST_FILES = 20
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]{1,4}\b")
 
 
-class Touched:
+class ChangeTracker:
     """Knows the files that a tool declares, and those that a command names, as `sed -i` does."""
 
     def __init__(self, agent: CodingAgent) -> None:
@@ -21,7 +21,7 @@ class Touched:
         self._before: dict[str, dict[Path, str]] = {}
         agent.on("checkpoint")(self._remember)
 
-    def by(self, call: Call) -> list[tuple[Path, str, str]]:
+    def changed_by(self, call: Call) -> list[tuple[Path, str, str]]:
         """Each changed file, with its old and its new text."""
         found = ((path, old, _text(path)) for path, old in self._before.pop(call.id, {}).items())
         return [(path, old, new) for path, old, new in found if new and new != old]
@@ -30,9 +30,8 @@ class Touched:
         if action.effects.read_only:
             return
         workspace = self._workspace
-        named = map(
-            workspace.resolve, list(dict.fromkeys(_FILE_NAME.findall(action.effects.command or "")))[:MOST_FILES]
-        )
+        names = list(dict.fromkeys(_FILE_NAME.findall(action.effects.command or "")))
+        named = map(workspace.resolve, names[:MOST_FILES])
         inside = [path for path in named if path.is_relative_to(workspace.root) and not workspace.hidden(path)]
         before = self._before.setdefault(action.call.id, {})
         for path in (*action.effects.writes[:MOST_FILES], *inside):

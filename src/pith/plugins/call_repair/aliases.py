@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 
+from pith import Json
+
+Schemas = Mapping[str, Json]  # each tool's parameters, by its name
+
+EDITORS = {"strreplaceeditor", "strreplacebasededittool", "texteditor", "fileeditor"}
 _TOOLS = {
     "bash": "shell sh run exec execute cmd command terminal console run_command run_cmd run_shell run_bash "
     "run_shell_command shell_command bash_command execute_command exec_command execute_bash execute_shell "
@@ -66,7 +71,7 @@ def bare(name: str) -> str:
 
 
 def tool(name: str, tools: Collection[str]) -> str | None:
-    """The one tool that a name can mean. A mere likeness is not enough."""
+    """The one tool that a name can mean. A similar spelling is not enough."""
     if name in tools:
         return name
     whole = bare(name)
@@ -90,3 +95,10 @@ def argument(key: str, parameters: Collection[str]) -> str:
     same = [known for known in parameters if fold(known) == word]
     meant = same or [known for known in parameters if word in _ARGUMENT_ALIASES.get(known, ())]
     return meant[0] if len(meant) == 1 else key
+
+
+def parameters_of(name: str, schemas: Schemas) -> list[str]:
+    """A tool's parameters, in order. Empty only if there is no such tool."""
+    if known := tool(name, schemas):
+        return list(schemas[known].get("properties") or [""])
+    return ["command"] if fold(name) in EDITORS else []

@@ -1,4 +1,4 @@
-"""How the text protocol spells tools, calls, results and answers."""
+"""How the text protocol writes tools, calls, results and answers, and reads a constrained reply."""
 
 from __future__ import annotations
 
@@ -17,6 +17,13 @@ Its result comes back to you. When the task is done, or needs no tool: {"answer"
 FREE = """\
 To use a tool, end your reply with <tool_call>{"name": TOOL, "arguments": {...}}</tool_call> and wait for its result. \
 When the task is done, or needs no tool, answer in plain words."""
+GRANITE_MARKER = "<|tool_call|>"
+# These follow the user's words, where a small model follows them. Granite's template has no such line of its own
+# when the request has a system message.
+TRAINED_INSTRUCTIONS = {
+    "hermes": "To change a file or run a command, reply only with a <tool_call>, and wait for its result.",
+    "granite": f"To change a file or run a command, respond only with {GRANITE_MARKER} and a JSON list of calls.",
+}
 EXAMPLES = [
     ("What is in notes.md?", Call("", "read", {"path": "notes.md"}), "1\tCall Ada.", "It says to call Ada."),
     ("Run make test", Call("", "bash", {"command": "make test"}), "ok\n[exit code 0]", "The tests pass."),
@@ -40,10 +47,10 @@ _ANSWER_START = re.compile(r'\s*\{\s*"answer"\s*:\s*"')
 _STRING_PART = re.compile(r'(?:[^"\\]|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])[0-9a-fA-F]{4})*+')
 
 
-def request(native: Request, constrained: bool, rehearse: bool = False) -> Request:
+def text_request(native: Request, constrained: bool, examples_as_turns: bool = False) -> Request:
     """The same request, with no tools and no tool messages in it.
 
-    With `rehearse`, the examples are turns of the conversation. A tiny model follows nothing else,
+    With `examples_as_turns`, the examples are turns of the conversation. A tiny model follows nothing else,
     but a larger one might take them for things that happened.
     """
     constrained = constrained and bool(native.tools)
@@ -51,13 +58,10 @@ def request(native: Request, constrained: bool, rehearse: bool = False) -> Reque
     if not native.tools:
         return replace(native, messages=messages)
     # The prompt is the same whether or not a call may be made, so that the server's cache serves both.
-    parts = [
-        native.system,
-        "\n".join(["# Tools", *map(_signature, native.tools)]),
-        CONSTRAINED if constrained else FREE,
-    ]
+    signatures = "\n".join(["# Tools", *map(_signature, native.tools)])
+    parts = [native.system, signatures, CONSTRAINED if constrained else FREE]
     examples = tuple(_messages(_examples(native.tools), constrained))
-    if rehearse:
+    if examples_as_turns:
         messages = tuple(map(_request_last, messages))
         # A tiny model copies the last example: this one lets it answer a question, but makes it answer orders too.
         if messages and messages[0].text.rstrip().endswith("?"):
@@ -69,6 +73,25 @@ def request(native: Request, constrained: bool, rehearse: bool = False) -> Reque
     system = "\n\n".join(filter(None, parts))
     schema = _schema(native.tools if native.may_call else ()) if constrained else None
     return replace(native, system=system, tools=(), messages=messages, schema=native.schema or schema)
+
+
+def trained_request(native: Request, style: str) -> Request:
+    """For a chat template that lists tools but leaves calls out of the history. Past calls become reply text."""
+    messages = [_with_calls_as_text(message, style) for message in native.messages]
+    if native.tools and messages and isinstance(first := messages[0], UserMessage):
+        messages[0] = replace(first, text=f"{first.text}\n\n{TRAINED_INSTRUCTIONS[style]}")
+    return replace(native, messages=tuple(messages))
+
+
+def _with_calls_as_text(message: Message, style: str) -> Message:
+    if not (isinstance(message, Reply) and message.calls):
+        return message
+    calls = list(map(_call_json, message.calls))
+    if style == "granite":
+        markup = f"{GRANITE_MARKER}[{', '.join(calls)}]"
+    else:
+        markup = "\n".join(f"<tool_call>\n{call}\n</tool_call>" for call in calls)
+    return replace(message, text=f"{message.text}\n{markup}".lstrip(), calls=())
 
 
 def decode(reply: Reply) -> Reply:
@@ -140,7 +163,8 @@ def _signature(tool: ToolSpec) -> str:
         kind = schema.get("type")
         plain = kind in ("string", "integer", "number", "boolean") and "enum" not in schema
         shape = kind if plain else json.dumps({k: v for k, v in schema.items() if k != "description"})
-        listed.append(key + "?" * (key not in required) + ("" if shape == "string" else f": {shape}"))
+        name = key if key in required else f"{key}?"
+        listed.append(name if shape == "string" else f"{name}: {shape}")
         if about := schema.get("description"):
             notes.append(f" {key}: {about.rstrip('.')}.")
     definitions = f" $defs: {json.dumps(found)}" if (found := tool.parameters.get("$defs")) else ""
@@ -172,12 +196,12 @@ def _for_a_grammar(schema: Any) -> Json:
 def _messages(messages: Sequence[Message], constrained: bool) -> Iterator[Message]:
     for message in messages:
         if isinstance(message, Result):
-            yield UserMessage(_result(message.name, message.text), message.images, by_user=False)
+            yield UserMessage(f"[result of {message.name}]\n{message.text}", message.images, by_user=False)
         elif isinstance(message, Reply) and message.calls:
             calls = [_call(call, constrained) for call in message.calls]
             yield replace(message, text="\n".join([message.text, *calls]).strip(), calls=())
-        elif isinstance(message, Reply):
-            yield replace(message, text=_answer(message.text, constrained))
+        elif isinstance(message, Reply) and constrained:
+            yield replace(message, text=_compact({"answer": message.text}))
         else:
             yield message
 
@@ -185,16 +209,11 @@ def _messages(messages: Sequence[Message], constrained: bool) -> Iterator[Messag
 def _call(call: Call, constrained: bool) -> str:
     if constrained:  # not "name", which a weak model fills with a file's
         return _compact({"tool": call.name, "arguments": call.arguments})
-    spelt = json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
-    return f"<tool_call>{spelt}</tool_call>"
+    return f"<tool_call>{_call_json(call)}</tool_call>"
 
 
-def _result(name: str, text: str) -> str:
-    return f"[result of {name}]\n{text}"
-
-
-def _answer(text: str, constrained: bool) -> str:
-    return _compact({"answer": text}) if constrained else text
+def _call_json(call: Call) -> str:
+    return json.dumps({"name": call.name, "arguments": call.arguments}, ensure_ascii=False)
 
 
 def _compact(value: Json) -> str:

@@ -1,4 +1,4 @@
-"""Tells whether a call's value stands in a text that the model was shown, however it is spelt there.
+"""Tells whether a call is quoted from a text that the model was shown, however it is written there.
 
 Only words are compared, so layout, quoting, escapes, the order of keys and the dialect make no difference.
 """
@@ -11,14 +11,14 @@ import re
 from collections.abc import Iterable
 
 from pith import Call
-from pith.plugins.call_repair.calls import names
-from pith.plugins.call_repair.calls.dialects import NAME, NAME_KEYS
-from pith.plugins.call_repair.calls.mending import Schemas, parameters_of
+from pith.plugins.call_repair import aliases
+from pith.plugins.call_repair.aliases import Schemas, parameters_of
+from pith.plugins.call_repair.dialects import NAME, NAME_KEYS
 
 _LINE_NUMBER = re.compile(r"^ *(?:\d+\t|(?:\S{1,200}?[:-])?\d+[:-])", re.MULTILINE)  # from read and grep
 _ESCAPE = re.compile(r"\\++(u[0-9a-fA-F]{4}|[nrt])?")
 _WORD = re.compile(r"\w+")
-# A tool's name where a call has it. In "run this with bash", or above a block of code, it is a mere word.
+# A tool's name where a call has it. In "run this with bash", or above a block of code, it is just a word.
 _NAMED = re.compile(
     rf"""(?:(?<!parameter )\b(?:{"|".join(NAME_KEYS)}|to|call)["'”]?\s?[:=>]"""
     rf"""|(?:call|begin|sep)[|｜]?>|CALLS\])\s*+["'“]?({NAME})"""
@@ -30,12 +30,12 @@ _POSITIONAL = re.compile(rf"""(?:\[|print\(|call>|tag\|>|["']\),)\s*+({NAME})\(\
 _KEY_TO_VALUE = 5  # words; some dialects put tags between them
 
 
-def is_copy(call: Call, texts: Iterable[str], schemas: Schemas, *, read_only: bool = False) -> bool:
+def is_quotation(call: Call, texts: Iterable[str], schemas: Schemas, *, read_only: bool = False) -> bool:
     """Does one of the texts name the call's tool as a call does, and hold each of its values after its key?"""
-    tool = names.tool(call.name, schemas) or call.name
+    tool = aliases.tool(call.name, schemas) or call.name
     parameters = parameters_of(tool, schemas)
     values = {
-        names.argument(key, parameters): _words(_unescaped(json.dumps(value)))
+        aliases.argument(key, parameters): _words(_unescaped(json.dumps(value)))
         for key, value in call.arguments.items()
         if isinstance(value, str | list | dict)
     }
@@ -43,7 +43,7 @@ def is_copy(call: Call, texts: Iterable[str], schemas: Schemas, *, read_only: bo
 
     def names_the_tool(pattern: re.Pattern[str], text: str) -> bool:
         found = {match[match.lastindex or 0] for match in pattern.finditer(text)}
-        return any((names.tool(name, schemas) or name) == tool for name in found)
+        return any((aliases.tool(name, schemas) or name) == tool for name in found)
 
     for text in (_unescaped(_LINE_NUMBER.sub("", text)) for text in texts if probe in text):
         positional = names_the_tool(_POSITIONAL, text)
@@ -64,7 +64,7 @@ def _follows_key(value: str, key: str, words: str, parameters: list[str]) -> boo
     at = -1
     while (at := words.find(value, at + 1)) >= 0:
         if any(
-            names.argument(word, parameters) == key for word in words[max(0, at - 80) : at].split()[-_KEY_TO_VALUE:]
+            aliases.argument(word, parameters) == key for word in words[max(0, at - 80) : at].split()[-_KEY_TO_VALUE:]
         ):
             return True
     return False

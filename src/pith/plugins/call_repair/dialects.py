@@ -11,11 +11,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from pith import Call, Json
-from pith.plugins.call_repair.calls import tagged
-from pith.plugins.call_repair.calls.loose_json import Cut, Reader, Unreadable, whole
+from pith.plugins.call_repair import tagged
+from pith.plugins.call_repair.loose_json import ParseError, Reader, Truncated, parse
 
 _BAR, _LOW = r"\s?[|｜]\s?", r"[▁_ ]"
-_WRAPPERS = rf"{tagged.SPACE}(?:tool_calls?|function_calls?|tool_use|tool_code|tools?|calls|TOOLCALL)"
+_WRAPPERS = rf"{tagged.PREFIX}(?:tool_calls?|function_calls?|tool_use|tool_code|tools?|calls|TOOLCALL)"
 OPENER = (
     rf"<{_WRAPPERS}>"  # Hermes, Qwen, GLM, DSML, MiniMax, Nemotron
     rf"|<{_BAR}tool{_LOW}calls?{_LOW}(?:section_)?(?:begin|start){_BAR}>"  # DeepSeek, Kimi, LFM
@@ -25,7 +25,7 @@ OPENER = (
     r"|<start_function_call>|\[TOOL_CALLS\]|\[TOOL_REQUEST\]|\bfunctools(?=\[\{)"  # FunctionGemma, Mistral, Phi
 )
 CLOSER = (
-    rf"</{_WRAPPERS}>|</{tagged.SPACE}(?:function|invoke|arguments)>"
+    rf"</{_WRAPPERS}>|</{tagged.PREFIX}(?:function|invoke|arguments)>"
     rf"|<{_BAR}(?:tool{_LOW}calls?{_LOW}(?:section_)?end|end{_LOW}of{_LOW}sentence){_BAR}>"
     r"|<\|(?:/tool_calls?|eom_id|eot_id|eom|eot|python_end|END_ACTION|action_end|call|end|im_end|observation)\|>"
     r"|<tool_call\|>|<end_function_call>|<end_of_turn>|<turn\|>|</s>|\[/TOOL_CALLS\]|\[END_TOOL_REQUEST\]"
@@ -49,7 +49,7 @@ _CLOSERS = re.compile(rf"(?:\s*+(?:{CLOSER}))++")
 _RUN_OF_CLOSERS = re.compile(rf"(?:(?:{CLOSER})\s*+)++")
 _SPACE = re.compile(r"\s*+")
 _BETWEEN = re.compile(r"\s*+[,;]?\s*+")
-_SURPLUS = re.compile(r"[}\]]*+(?:\)?>?(?=</function>))?")
+_EXTRA_BRACKETS = re.compile(r"[}\]]*+(?:\)?>?(?=</function>))?")
 _FENCE = re.compile(r"\s*+```\w{0,12}\s*+")
 _FENCE_END = re.compile(r"\s*+```")
 _JSON_CALL = re.compile(JSON_CALL)
@@ -81,12 +81,9 @@ class Run(NamedTuple):
     flat: bool = False  # arguments stood beside the name, as they would in a configuration file
 
 
-def read_run(text: str, start: int, parameters_of: Callable[[str], list[str]]) -> Run:
+class RunReader:
     """`parameters_of` names a tool's parameters in order, for a call that gives them by position."""
-    return _RunReader(text, start, parameters_of).read()
 
-
-class _RunReader:
     def __init__(self, text: str, start: int, parameters_of: Callable[[str], list[str]]) -> None:
         self.reader, self.parameters_of = Reader(text, start, _CLOSER), parameters_of
         self.calls: list[Call] = []
@@ -105,23 +102,23 @@ class _RunReader:
                     if opened and self.calls and start == len(reader.text):
                         end = start  # some models close a call with the tag that opens one
                     return self._run(end if self.calls else reader.at)
-            except Unreadable as error:
+            except ParseError as error:
                 return self._run(self._failed(error, start, opened) or (end if self.calls else error.at))
-            reader.match(_SURPLUS)
+            reader.match(_EXTRA_BRACKETS)
             closed, end = bool(reader.match(_CLOSERS)), reader.at
             reader.match(_BETWEEN)
 
     def _run(self, end: int) -> Run:
         return Run(self.calls, end, self.marked, self.raw, self.flat)
 
-    def _failed(self, error: Unreadable, start: int, opened: bool) -> int | None:
+    def _failed(self, error: ParseError, start: int, opened: bool) -> int | None:
         """Keeps a call that cannot run, so that the model is told. Returns where it ends."""
         text = self.reader.text
         if not self.name and (named := _NAME_IN_JSON.search(text, start, min(error.at + 1, start + 300))):
             self.name = named[1]
         if not (self.name or opened):
             return None
-        if isinstance(error, Cut):
+        if isinstance(error, Truncated):
             self.calls.append(Call("", self.name or "unknown", cut=True))
             return len(text)
         closer = _RUN_OF_CLOSERS.search(text, error.at)
@@ -171,7 +168,7 @@ class _RunReader:
     def _arguments(self) -> Json:
         fenced = self.reader.match(_FENCE)
         if not isinstance(value := self.reader.value(), dict):
-            raise Unreadable(self.reader.at)
+            raise ParseError(self.reader.at)
         if fenced:
             self.reader.match(_FENCE_END)
         return value
@@ -190,7 +187,7 @@ class _RunReader:
             return False
         if not (calls := self._calls_in(self.reader.value(), opened)):
             if opened:
-                raise Unreadable(self.reader.at)
+                raise ParseError(self.reader.at)
             return False
         self.calls += calls
         self.raw = False
@@ -220,8 +217,8 @@ class _RunReader:
         arguments = fields.pop(key)
         if isinstance(arguments, str):
             try:
-                arguments = whole(arguments)
-            except Unreadable:
+                arguments = parse(arguments)
+            except ParseError:
                 return [Call("", name, unparsed=arguments)] if opened else []
         arguments = {} if arguments is None else arguments
         if not isinstance(arguments, dict) or (arguments.get("type") == "object" and "properties" in arguments):
@@ -235,8 +232,8 @@ class _RunReader:
         listed = reader.match(_PYTHON_LIST)
         head = _PYTHON_CALL.match(reader.text, reader.at)
         # Without markup, `open("a")` is a line of code, and only `[open("a")]` or `open(path="a")` a call.
-        spelt_out = head and (listed or head["printed"] or _KEYWORD.match(reader.text, head.end()))
-        if not head or not (opened or (spelt_out and self.parameters_of(head["name"]))):
+        explicit = head and (listed or head["printed"] or _KEYWORD.match(reader.text, head.end()))
+        if not head or not (opened or (explicit and self.parameters_of(head["name"]))):
             reader.at = start
             return False
         reader.python = True
@@ -250,9 +247,9 @@ class _RunReader:
                 if not listed:
                     break
                 reader.match(_BETWEEN)
-        except Unreadable as error:
-            if not (opened or isinstance(error, Cut)):
-                self.name = ""  # arguments that are no literals: code, then
+        except ParseError as error:
+            if not (opened or isinstance(error, Truncated)):
+                self.name = ""  # its arguments are not literals, so it is code
                 self.calls.clear()
             raise
         finally:
@@ -270,7 +267,7 @@ class _RunReader:
             elif (key := keyword[1] if keyword else next(positions, None)) and key not in found:
                 found[key] = value
             else:
-                raise Unreadable(reader.at)
+                raise ParseError(reader.at)
             if reader.take(")"):
                 break
             if not reader.take(","):

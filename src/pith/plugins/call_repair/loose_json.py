@@ -1,7 +1,7 @@
-"""Reads damaged JSON, and Python's or Gemma's literals, where they have one reading.
+"""Reads damaged JSON, and Python's or Gemma's literals, where they are unambiguous.
 
 General JSON repairers close what was left open, and so turn half a command into a whole one.
-This reader never does: text that ends too soon raises Cut.
+This reader never does: text that ends too soon raises Truncated.
 """
 
 from __future__ import annotations
@@ -27,19 +27,19 @@ _BRACE = re.compile(r"\}")
 _WORD = re.compile(r"[\w.+-]+")
 _BARE_WORDS = re.compile(r"(?!(?:true|false|null|-?\d+)\s?[,}])[^,{}<\n]++(?=,\w+:|\})")
 # Between two quotes, this may as well be the end of one string and the start of the next.
-_JOINT = re.compile(r'(?!")\s*+[+,\\]?\s*+"')
+_CONCATENATION = re.compile(r'(?!")\s*+[+,\\]?\s*+"')
 _NUMBER = re.compile(r"[-+]?\d{1,30}(\.\d*)?([eE][-+]?\d{1,2})?", re.ASCII)
 _WORDS = {"true": True, "false": False, "null": None, "none": None, "undefined": None}
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "/": "/", "\\": "\\", '"': '"', "'": "'"}
 
 
-class Unreadable(Exception):
+class ParseError(Exception):
     def __init__(self, at: int) -> None:
         self.at = at  # how far the text was read
 
 
-class Cut(Unreadable):
+class Truncated(ParseError):
     """The text ends inside the value."""
 
 
@@ -61,18 +61,18 @@ class Reader:
         """Step over white space, and then over a token if it stands there. More text must follow."""
         self.match(_GAP)
         if self.at >= len(self.text):
-            raise Cut(len(self.text))
-        found = self.text.startswith(token, self.at)
-        self.at += len(token) * found
+            raise Truncated(len(self.text))
+        if found := self.text.startswith(token, self.at):
+            self.at += len(token)
         return found
 
-    def fail(self) -> Unreadable:
+    def fail(self) -> ParseError:
         near_the_end = len(self.text) - self.at < 8 and not re.search(r"[}\])]", self.text[self.at :])
-        return Cut(len(self.text)) if near_the_end else Unreadable(self.at)
+        return Truncated(len(self.text)) if near_the_end else ParseError(self.at)
 
     def value(self, depth: int = 0, *, member: bool = False) -> Any:
         if depth > DEEPEST:
-            raise Unreadable(self.at)
+            raise ParseError(self.at)
         if self.take("{"):
             return self._object(depth + 1)
         if self.take("["):
@@ -91,7 +91,7 @@ class Reader:
     def _object(self, depth: int) -> Json:
         if self.take("{"):  # doubled, as a faulty chat template taught some models
             if depth > DEEPEST:
-                raise Unreadable(self.at)
+                raise ParseError(self.at)
             inner = self._object(depth + 1)
             self.match(_BRACE)
             return inner
@@ -111,7 +111,7 @@ class Reader:
                 raise self.fail()
             value = self.value(depth, member=True)
             if found.setdefault(key, value) != value:
-                raise Unreadable(self.at)
+                raise ParseError(self.at)
         return found
 
     def _list(self, depth: int) -> list[Any]:
@@ -128,7 +128,7 @@ class Reader:
         quote, start = _QUOTES[opening[2]], self.at
         if quote in _VERBATIM_QUOTES:
             if (end := self.text.find(quote, start)) < 0:
-                raise Cut(len(self.text))
+                raise Truncated(len(self.text))
             self.at = end + len(quote)
             return self.text[start:end]
         strays = 0
@@ -137,23 +137,27 @@ class Reader:
                 continue
             # Unescaped quotes come in pairs, so the second of a pair never ends the string.
             if member and quote == '"' and (strays % 2 or not _AFTER_MEMBER.match(self.text, found.end())):
-                if not strays % 2 and _JOINT.match(self.text, found.end()):
-                    raise Unreadable(found.end())
+                if not strays % 2 and _CONCATENATION.match(self.text, found.end()):
+                    raise ParseError(found.end())
                 strays += 1
                 continue
             self.at, body = found.end(), self.text[start : found.start()]
             if strays and self.closer and self.closer.search(body):  # we have read on into the next call
-                raise Unreadable(self.at)
+                raise ParseError(self.at)
             return body if opening[1] else _unescape(body, quote, self.python or quote[0] == "'")
-        raise Unreadable(len(self.text)) if strays and self.text.rstrip().endswith(("}", ">")) else Cut(len(self.text))
+        raise (
+            ParseError(len(self.text))
+            if strays and self.text.rstrip().endswith(("}", ">"))
+            else Truncated(len(self.text))
+        )
 
 
-def whole(text: str) -> Any:
+def parse(text: str) -> Any:
     """The one value that a text holds."""
     reader = Reader(text)
     value = reader.value()
     if text[reader.at :].strip():
-        raise Unreadable(reader.at)
+        raise ParseError(reader.at)
     return value
 
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from pith import Call
-from pith.plugins.call_repair.calls import dialects, tagged, wording
-from pith.plugins.call_repair.calls.dialects import Run
-from pith.plugins.call_repair.calls.thoughts import THINK_CLOSER, THINK_OPENER
+from pith.plugins.call_repair import aliases, dialects, intent, tagged
+from pith.plugins.call_repair.dialects import Run
+from pith.plugins.call_repair.intent import Intent
+from pith.plugins.call_repair.stream_filter import THINK_CLOSER, THINK_OPENER
 
-MARKER = rf"{dialects.OPENER}|<{tagged.SPACE}(?:function|invoke)(?:\s?=|\s+name)|{dialects.HARMONY}"
+MARKER = rf"{dialects.OPENER}|<{tagged.PREFIX}(?:function|invoke)(?:\s?=|\s+name)|{dialects.HARMONY}"
 _TOKEN = re.compile(
     r"(?P<fence>(?:^[ \t]{0,8}|(?<=[.:] ))(?P<ticks>`{3,}+|~{3,}+)[ ]?(?P<info>[\w+-]*+))"
     r"|(?P<span>``[^\n]{1,2000}?``|`[^`\n]++`)"
@@ -27,23 +27,23 @@ _CALL_FENCES = {"tool", "tool_call", "tool_calls", "tool_code", "tool_use", "fun
 _DATA_FENCES = {"", "json", "jsonc", "json5", "xml"}
 _FENCE_END = re.compile(r"\s*+(?:`{3,}+|~{3,}+|\Z)")
 _PYTHON_LIST = re.compile(r"\s*+\[")
-_IMAGINED_RESULT = re.compile(
+_INVENTED_RESULT = re.compile(
     r"<\|?(?:tool_response|tool_result|function_results)|\[TOOL_RESULTS\]|<｜tool▁output|<\|start\|>functions\."
 )
 _LEFTOVER = re.compile(r"</(?:parameter|arg_value)>")
 # Tags with no call in them, as a server leaves behind when it takes the call out.
-_RESIDUE = re.compile(
+_EMPTY_TAGS = re.compile(
     rf"(?:\n*+(?:{dialects.OPENER}|(?!</s>)(?:{dialects.CLOSER})|</parameter>|<[|｜‖][\w|｜‖▁]*+\Z))++\s*+\Z"
 )
 _LOOSE_CLOSERS = re.compile(rf"(?:{dialects.CLOSER}|\s)*+")
 
 
-class Spotted(NamedTuple):
+class Extracted(NamedTuple):
     thinking: str
     text: str  # without the calls
     calls: list[Call]
     whole_text: str = ""  # with them
-    intent: wording.Intent = "clear"
+    intent: Intent = "clear"
     marked: bool = False  # every call has tokens that only a call has
 
 
@@ -54,28 +54,26 @@ class _Piece(NamedTuple):
     run: Run
 
 
-class Spotter:
-    """`parameters_of` is empty for what is no tool."""
+class CallExtractor:
+    def __init__(self, schemas: aliases.Schemas) -> None:
+        self.parameters_of = cache(partial(aliases.parameters_of, schemas=schemas))
 
-    def __init__(self, parameters_of: Callable[[str], list[str]]) -> None:
-        self.parameters_of = cache(parameters_of)
-
-    def in_text(self, text: str, cut_short: bool = False) -> Spotted:
+    def in_text(self, text: str, cut_short: bool = False) -> Extracted:
         thinking, start, pieces = self._scan(text)
-        return self._judge(text, start, pieces, cut_short)._replace(thinking=thinking)
+        return self._split(text, start, pieces, cut_short)._replace(thinking=thinking)
 
-    def in_thinking(self, thinking: str) -> Spotted:
+    def in_thinking(self, thinking: str) -> Extracted:
         """Only calls that end the thinking were made. The others were considered."""
         _, _, pieces = self._scan(thinking)
         if not pieces or not _LOOSE_CLOSERS.fullmatch(thinking, pieces[-1].run.end):
-            return Spotted(thinking, "", [])
+            return Extracted(thinking, "", [])
         first = len(pieces) - 1
-        while first and wording.goes_on(thinking[pieces[first - 1].run.end : pieces[first].start]):
+        while first and intent.only_connects(thinking[pieces[first - 1].run.end : pieces[first].start]):
             first -= 1
-        found = self._judge(thinking, pieces[first - 1].run.end if first else 0, pieces[first:], cut_short=False)
+        found = self._split(thinking, pieces[first - 1].run.end if first else 0, pieces[first:], cut_short=False)
         rest = thinking[: pieces[first].start].rstrip() if found.calls else thinking
-        intent = "clear" if found.marked else found.intent  # thinking has no reader to show a sample to
-        return Spotted(rest, "", found.calls, "", intent, found.marked)
+        # Thinking has no reader to show a sample to.
+        return Extracted(rest, "", found.calls, "", "clear" if found.marked else found.intent, found.marked)
 
     def _scan(self, text: str) -> tuple[str, int, list[_Piece]]:
         """The thinking, where the rest begins, and the pieces in that rest."""
@@ -108,7 +106,7 @@ class Spotter:
     def _unfenced(self, text: str, token: re.Match[str]) -> Run:
         if token["name"] and not self.parameters_of(token["name"]):
             return Run([], token.start("name") + 1, False)
-        run = dialects.read_run(text, token.start(), self.parameters_of)
+        run = dialects.RunReader(text, token.start(), self.parameters_of).read()
         indented = text.endswith(("\n\n    ", "\n\n\t"), 0, token.start())  # Markdown's other kind of code block
         return self._if_tools(run._replace(marked=False) if indented else run)
 
@@ -116,7 +114,7 @@ class Spotter:
         info, at = token["info"].lower(), token.end()
         is_list = info == "python" and _PYTHON_LIST.match(text, at)
         if info in _CALL_FENCES or info in _DATA_FENCES or is_list:
-            run = dialects.read_run(text, at, self.parameters_of)
+            run = dialects.RunReader(text, at, self.parameters_of).read()
             if run.calls and (end := _FENCE_END.match(text, run.end)):
                 return self._if_tools(run._replace(end=end.end(), marked=info in _CALL_FENCES))
             at = max(at, run.end)
@@ -129,18 +127,18 @@ class Spotter:
         known = all(self.parameters_of(call.name) for call in run.calls)
         return run if run.marked or known else run._replace(calls=[])
 
-    def _judge(self, text: str, start: int, pieces: list[_Piece], cut_short: bool) -> Spotted:
+    def _split(self, text: str, start: int, pieces: list[_Piece], cut_short: bool) -> Extracted:
         prose: list[str] = []
         whole: list[str] = []
         calls: list[Call] = []
-        leads: list[wording.Lead] = []
-        at, talk, trail = start, False, ""
+        leads: list[intent.Lead] = []
+        at, mentioned, trail = start, False, ""
 
-        def spotted(rest: str) -> Spotted:
+        def extracted(rest: str) -> Extracted:
             said, whole_text = "".join(prose) + rest, "".join(whole) + rest
             if calls or start:
                 said, whole_text = said.strip(), whole_text.strip()
-            return Spotted("", said, calls, whole_text, wording.intent(leads, trail), all(m for _, m in leads))
+            return Extracted("", said, calls, whole_text, intent.classify(leads, trail), all(m for _, m in leads))
 
         ends = [piece.start for piece in pieces[1:]] + [len(text)]
         for (begin, run), end in zip(pieces, ends, strict=False):
@@ -150,35 +148,35 @@ class Spotter:
             at = run.end
             if not run.calls:
                 continue
-            if imagined := _IMAGINED_RESULT.search(after):
-                after = after[: imagined.start()]
-            if talk := self._is_talk(run, before, after, talk):
+            if invented := _INVENTED_RESULT.search(after):
+                after = after[: invented.start()]
+            if mentioned := self._is_mention(run, before, after, mentioned):
                 prose.append(markup)
                 continue
             calls += run.calls
-            leads.append(wording.Lead(before, run.marked))
+            leads.append(intent.Lead(before, run.marked))
             trail = "" if _LOOSE_CLOSERS.fullmatch(after) else after
             if run.raw and cut_short and end == len(text):  # its closing tags may have been a part of a value
                 calls[-1] = Call("", calls[-1].name, cut=True)
             elif run.raw and _LEFTOVER.search(after):  # they were
                 calls[-1], trail = Call("", calls[-1].name, unparsed=markup), ""
-            if imagined or not _is_whole(calls):  # all after it rests on what never happened, or is a part of it
+            if invented or not _is_whole(calls):  # all after it rests on what never happened, or is a part of it
                 whole_text = "".join(whole) + text[at:]
-                return spotted(after if imagined else "")._replace(whole_text=whole_text.strip())
+                return extracted(after if invented else "")._replace(whole_text=whole_text.strip())
         rest = text[at:]
-        residue = _RESIDUE.search(rest, max(0, len(rest) - 200))
-        if residue and rest[: residue.start()][-1:] not in (" ", "`"):
-            rest = rest[: residue.start()]
-            if cut_short and not residue[0].lstrip().startswith("</"):
+        empty_tags = _EMPTY_TAGS.search(rest, max(0, len(rest) - 200))
+        if empty_tags and rest[: empty_tags.start()][-1:] not in (" ", "`"):
+            rest = rest[: empty_tags.start()]
+            if cut_short and not empty_tags[0].lstrip().startswith("</"):
                 calls.append(Call("", "unknown", cut=True))
-        return spotted(rest)
+        return extracted(rest)
 
-    def _is_talk(self, run: Run, before: str, after: str, follows_talk: bool) -> bool:
+    def _is_mention(self, run: Run, before: str, after: str, follows_mention: bool) -> bool:
         if run.flat and not run.marked and (before.strip() or after.strip()):
             return True
-        if wording.is_mid_sentence(before) and not all(self.parameters_of(call.name) for call in run.calls):
+        if intent.is_mid_sentence(before) and not all(self.parameters_of(call.name) for call in run.calls):
             return True
-        return wording.is_talk(before, after, marked=run.marked, follows_talk=follows_talk)
+        return intent.is_mention(before, after, marked=run.marked, follows_mention=follows_mention)
 
 
 def _is_whole(calls: list[Call]) -> bool:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pith.plugins.reply_checks.promises import ends_with_a_promise
+from pith.plugins.reply_checks.quality import announces_an_action
 
 Intent = Literal["clear", "likely", "unclear"]  # "likely" is enough for a call that changes nothing
 
@@ -25,7 +25,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _ACTS = r"(?:run|send|sent|call|execut|emit|invok|issu|mak|us|do|perform|output|produc|writ|repl|respond|follow|obey)"
 _NOT = r"(?:n't|\bnot|\bnever|\bcannot|\brefuse to|\bdecline to|\brather than|\binstead of|\bwithout|\bno need to)"
 _EXAMPLE = r"(?:example|sample|illustration|demonstration)s?\b(?![./]\w)"
-_TALK_BEFORE = _any_of(
+_MENTION_BEFORE = _any_of(
     # It is an example.
     r"\bfor (?:example|instance|reference|illustration|the record)\b|\be\.g\.|\b(?:hypothetical|suppose\b|imagine\b)",
     rf"(?:^|\n)\W*(?:an? |one |another )?{_EXAMPLE}|\b{_EXAMPLE} (?:of|call|request)\b",
@@ -50,14 +50,14 @@ _TALK_BEFORE = _any_of(
     r"\bI (?:\w+ )?(?:ran|called|used|made|found)\b[^.]{0,40}:\W*$",
 )
 # These also end a sentence such as "Let me fix the format:", so they count only where nothing is intended.
-_HINTS_AT_TALK = _any_of(
+_WEAK_MENTION = _any_of(
     r"\b(?:format|syntax|template|shape|form|structure|markup|dialect|style|snippet)(?: \w+){0,4}:\W*$",
     r"\b(?:contains?|contained|holds|includes|shows|has|uses|like this)(?: \S+){0,5}:\W*$",
     r"\b(?:contents?|text|excerpt) (?:of|from) \S+:\W*$",
     r"^\W*an? (?:\S+ ){0,3}(?:call|request)\b.{0,40}:\W*$",
     r"\byou(?: can| could| may| might| would| should|'d| need to)\b",
 )
-_TALK_AFTER = _any_of(
+_MENTION_AFTER = _any_of(
     rf"\b(?:only|just|merely|purely) (?:an? |for )?{_EXAMPLE}",
     rf"\b(?:this|that|above)(?: is| was|'s) (?:an? {_EXAMPLE}|how\b|what (?:an?|the) )|^\W*(?:that|this|it) would\b",
     rf"\b(?:I|I'm|I am|I have|I will|I did|I do|I wo|I should) ?{_NOT}(?: going to| actually)? {_ACTS}\w*"
@@ -75,7 +75,7 @@ _INTENT = _any_of(
     r"(?![^.,\n]{0,60}\b(?:is|looks|works|requires|takes)\b)",
     r"^\W*(?:now|next|first|then)\b|^\W*this (?:\w+ )?will\b|^\W*(?:tool|function) call:",
 )
-_UNDER_WAY = _any_of(
+_IN_PROGRESS = _any_of(
     r"(?:now )?(?:add|creat|edit|execut|fix|runn|sav|updat|writ)ing (?:it|the \S+|\S+\.\w+)(?: now)?(?:[.:…]|\.\.\.)"
 )
 _ABOUT_A_CALL = _any_of(
@@ -83,8 +83,8 @@ _ABOUT_A_CALL = _any_of(
     r"(?<![.\w])(?:json|xml)\b|\b(?:a|the|this|that|its|last) (?:tool |function )?call\b",
     r"^\W*(?:here|below|this is|see)\b",
 )
-_POINTS = _any_of(r"\b(?:this|these|that|which|following|below|here|what|how|why|out|down|like|input|case|one)\b")
-_GOES_ON = _any_of(r"", r"(?:and|then|next|also|second|after that|finally)\b[^.\n]{0,60}[.:]?")
+_REFERS_TO_IT = _any_of(r"\b(?:this|these|that|which|following|below|here|what|how|why|out|down|like|input|case|one)\b")
+_CONNECTIVE = _any_of(r"", r"(?:and|then|next|also|second|after that|finally)\b[^.\n]{0,60}[.:]?")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!?。]\s+(?=\S)|\n\s*(?=\S)")
 
 
@@ -93,7 +93,7 @@ class Lead(NamedTuple):
     marked: bool  # the call has tokens that only a call has
 
 
-def is_talk(before: str, after: str, *, marked: bool, follows_talk: bool) -> bool:
+def is_mention(before: str, after: str, *, marked: bool, follows_mention: bool) -> bool:
     """Is the call plainly quoted, declined or given as an example? `before` and `after` are the prose on each side."""
     before, after = before[-NEAR:].replace("’", "'"), after[:NEAR].replace("’", "'")
     if _is_quoted(before.rpartition("\n")[2], after.partition("\n")[0]):
@@ -102,17 +102,21 @@ def is_talk(before: str, after: str, *, marked: bool, follows_talk: bool) -> boo
     if before.endswith(("<code>", "<pre>", "<!--", '"""', "'''")):
         return True
     last = _last_sentence(before)
-    if _TALK_AFTER.search(after) or _says_talk(last, marked):
+    if _MENTION_AFTER.search(after) or _has_mention_cue(last, marked):
         return True
-    return not _INTENT.search(last) and (follows_talk or (bool(after or not marked) and _says_talk(before, marked)))
+    return not _INTENT.search(last) and (
+        follows_mention or (bool(after or not marked) and _has_mention_cue(before, marked))
+    )
 
 
-def intent(leads: Sequence[Lead], trail: str) -> Intent:
+def classify(leads: Sequence[Lead], trail: str) -> Intent:
     """How sure it is that a reply makes its calls. `trail` is the prose after the last of them."""
     if not leads:
         return "clear"
     first, *later = leads
-    leads_to_calls = _leads_to_a_call(first) and all(goes_on(lead.words) or _leads_to_a_call(lead) for lead in later)
+    leads_to_calls = _leads_to_a_call(first) and all(
+        only_connects(lead.words) or _leads_to_a_call(lead) for lead in later
+    )
     if leads_to_calls and (not trail.strip() or _is_aside(leads[-1], trail[:NEAR])):
         return "clear"
     last = _last_sentence(first.words)
@@ -125,7 +129,7 @@ def _leads_to_a_call(lead: Lead) -> bool:
     if not (last := _last_sentence(lead.words)):
         return True
     if not lead.marked:  # plain JSON is also how a sample is written
-        return _announces(last) and not _ABOUT_A_CALL.search(last) and not _POINTS.search(last)
+        return _announces(last) and not _ABOUT_A_CALL.search(last) and not _REFERS_TO_IT.search(last)
     if _announces(last):
         return True
     return not _ABOUT_A_CALL.search(last) and (not last.endswith((":", "：")) or bool(_INTENT.search(last)))
@@ -143,7 +147,7 @@ def _is_aside(lead: Lead, trail: str) -> bool:
 
 
 def _announces(sentence: str) -> bool:
-    return ends_with_a_promise(sentence) or bool(_UNDER_WAY.fullmatch(sentence))
+    return announces_an_action(sentence) or bool(_IN_PROGRESS.fullmatch(sentence))
 
 
 def _last_sentence(words: str) -> str:
@@ -155,17 +159,17 @@ def is_mid_sentence(before: str) -> bool:
     return bool(line) and line[-1] not in ".!?。:："
 
 
-def goes_on(between: str) -> bool:
+def only_connects(between: str) -> bool:
     """Do these words only lead from one call to the next?"""
-    return bool(_GOES_ON.fullmatch(between.strip()))
+    return bool(_CONNECTIVE.fullmatch(between.strip()))
 
 
-def _says_talk(words: str, marked: bool) -> bool:
+def _has_mention_cue(words: str, marked: bool) -> bool:
     """A cue counts unless the model goes on to say that it will act: "I could guess, but let me look"."""
-    if cues := list(_TALK_BEFORE.finditer(words)):
+    if cues := list(_MENTION_BEFORE.finditer(words)):
         return not _INTENT.search(words, cues[-1].end())
     introduces = not marked or words.endswith(":")
-    return introduces and bool(_HINTS_AT_TALK.search(words)) and not _INTENT.search(words)
+    return introduces and bool(_WEAK_MENTION.search(words)) and not _INTENT.search(words)
 
 
 def _is_quoted(line_before: str, line_after: str) -> bool:
