@@ -1,7 +1,5 @@
 """A model that plays a script, for testing tools, hooks and agents."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

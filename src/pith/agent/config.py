@@ -1,7 +1,5 @@
 """Gathers settings from their sources, and says exactly what is wrong with a bad one."""
 
-from __future__ import annotations
-
 import os
 import re
 import tomllib

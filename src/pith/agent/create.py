@@ -1,7 +1,5 @@
 """Settings in, an agent out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Builds an agent, and then its sub-agents and further models, from the same settings and plug-ins."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Imports a plug-in from a file of the user's."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """Finds and imports plug-ins: pith's own, those of installed packages, and the user's files."""
 
-from __future__ import annotations
-
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator

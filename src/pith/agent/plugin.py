@@ -1,7 +1,5 @@
 """What a plug-in declares, and the order in which plug-ins are set up."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 

@@ -1,7 +1,5 @@
 """A workspace's sessions on disk: finding, describing, copying and removing them, and the worktree of each."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

@@ -1,7 +1,5 @@
 """The settings that no one plug-in owns. Each plug-in adds its own, and docs/settings.md is generated from all."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -24,7 +22,6 @@ class Settings(ModelSettings):
     """Whether commands may use the network."""
 
     # Small models
-
 
     # Extensions
 

@@ -1,7 +1,5 @@
 """A project's own settings and code apply only once the user has seen them, and only as they were then."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

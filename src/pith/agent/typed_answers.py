@@ -1,7 +1,5 @@
 """A final answer of a type that the program chooses: `agent.run(task, answer=Review)`."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Generic, TypeVar
 

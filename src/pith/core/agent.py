@@ -1,7 +1,5 @@
 """The loop: ask the model, run its calls, repeat until it answers."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 

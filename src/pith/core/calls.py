@@ -1,7 +1,5 @@
 """A call's phases: unwrap, rewrite, validate, refuse, ask, checkpoint, run, mask, truncate, journal."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence

@@ -1,7 +1,5 @@
 """What the model sees: a view of one branch of the journal, built the same way live and on resume."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """All that a front end is told, and the questions it may be asked."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from pith.core.messages import Call, Reply, Result, Usage, UserMessage, Value

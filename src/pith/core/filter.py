@@ -1,7 +1,5 @@
 """The one text filter. It sees all that enters the prompt, the journal, an event or a spill file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 

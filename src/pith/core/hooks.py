@@ -1,7 +1,5 @@
 """The seams. A hook is a function, plain or async, and returning None always means "go on"."""
 
-from __future__ import annotations
-
 import inspect
 from bisect import insort
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The state boundary: one append-only JSONL file per session, whose records form a tree."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import time

@@ -1,7 +1,5 @@
 """The model boundary: a request in, events and then one reply out."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator
 from typing import Literal, Protocol
 

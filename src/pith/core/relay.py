@@ -1,7 +1,5 @@
 """Listening to a model: its events are passed on as they come, and its reply is returned."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import aclosing
 

@@ -1,7 +1,5 @@
 """A session's state, and the verbs that hooks and tools act on it with."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar

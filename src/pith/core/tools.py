@@ -1,7 +1,5 @@
 """The execution boundary: a tool is a typed function, and each call declares its effects."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import re

@@ -1,7 +1,5 @@
 """One job, from a fresh workspace to a graded row."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import time

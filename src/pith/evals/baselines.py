@@ -1,7 +1,5 @@
 """What a model does with no agent around it: one request, or a few with the tests run in between."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """`pith eval`: run a suite, or compare two runs."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import os

@@ -1,7 +1,5 @@
 """GAIA's questions, from a folder that the user supplies, and its rule for scoring an answer."""
 
-from __future__ import annotations
-
 import json
 import re
 import string

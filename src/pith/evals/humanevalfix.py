@@ -1,7 +1,5 @@
 """HumanEvalFix, from OctoPack (Muennighoff et al., 2023; MIT): each task is a source file and its failing tests."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 import sys

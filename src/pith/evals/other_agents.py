@@ -1,7 +1,5 @@
 """aider and pi, set up to use the server that pith is measured on."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Aider's Polyglot benchmark, read from a checkout of Aider-AI/polyglot-benchmark."""
 
-from __future__ import annotations
-
 import json
 import re
 from pathlib import Path

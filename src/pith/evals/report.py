@@ -1,7 +1,5 @@
 """One HTML file that needs nothing else."""
 
-from __future__ import annotations
-
 import json
 from html import escape
 

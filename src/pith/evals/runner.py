@@ -1,7 +1,5 @@
 """Runs jobs in parallel, here or on a Ray cluster, and saves each row as it comes."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from collections import Counter

@@ -1,7 +1,5 @@
 """What works on a task: pith with a model, an oracle that applies the reference solution, or another agent."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shlex

@@ -1,7 +1,5 @@
 """Pass rates and paired differences, with 95% intervals. The task is the unit, however many trials it had."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import sqrt
 from statistics import fmean

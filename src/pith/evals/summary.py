@@ -1,7 +1,5 @@
 """Results as tables, for the terminal and for the report."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median

@@ -1,7 +1,5 @@
 """A task to be done, a job that tries it once, and the row that says how it went."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path

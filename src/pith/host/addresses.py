@@ -1,7 +1,5 @@
 """Which addresses are on the open internet. Nothing here looks a name up or makes a connection."""
 
-from __future__ import annotations
-
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Literal

@@ -1,7 +1,5 @@
 """Runs one of the user's checks, such as the tests or a linter, and picks the failures out of its output."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from typing import NamedTuple

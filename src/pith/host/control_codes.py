@@ -1,7 +1,5 @@
 """Control codes in text: removed from a program's output, or escaped in what the user is asked to approve."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

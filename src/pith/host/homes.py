@@ -1,7 +1,5 @@
 """Well-known places in a home folder: where credentials lie, and where package managers keep downloads."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

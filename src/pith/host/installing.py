@@ -1,7 +1,5 @@
 """The command that installs what is missing, for this machine and for the way that pith was installed."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import shutil

@@ -1,7 +1,5 @@
 """Where a small model ends and a large one begins."""
 
-from __future__ import annotations
-
 from pith.core.model import ModelInfo
 
 LARGEST_SMALL_MODEL = 40e9  # parameters

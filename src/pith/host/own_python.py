@@ -1,7 +1,5 @@
 """pith's own Python runs outside the sandbox, so it must import nothing that was put in the workspace."""
 
-from __future__ import annotations
-
 # Nothing of pith's own: this is loaded while the workspace may still be on the path.
 import os
 import sys

@@ -1,7 +1,5 @@
 """A project's own settings and code, which count only once it is trusted."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from pith.core.messages import Json

@@ -1,7 +1,5 @@
 """Turns a journal's records back into events. They include what compaction took from the model's context."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from pith.core import events

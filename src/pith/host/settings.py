@@ -1,7 +1,5 @@
 """What every table of settings is built from."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from msgspec import Meta, Struct

@@ -1,7 +1,5 @@
 """The token estimate, and how full the window is: the server's own count as far as it goes, then the estimate."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """Small pieces of wording, for people and for models."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

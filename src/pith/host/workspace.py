@@ -1,7 +1,5 @@
 """The workspace: the folder that a session works in, and its shell."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Git worktrees in pith's own folder: named ones on a branch, and a worker's copy of the checkout."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

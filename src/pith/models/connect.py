@@ -1,7 +1,5 @@
 """Settings in, a model out: reads a model's name, and discovers whatever is left out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

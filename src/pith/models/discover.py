@@ -1,7 +1,5 @@
 """Finds what could answer when nothing is configured, and remembers which of them the user chose."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """`--think`, as each Chat Completions server wants it. A server with no cap in tokens gets the nearest level."""
 
-from __future__ import annotations
-
 from pith.core.messages import Json
 
 _TOKENS = {"low": 1024, "medium": 4096, "high": 16_384}

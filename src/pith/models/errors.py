@@ -1,7 +1,5 @@
 """Reads a server's error: can a retry help, and what should the user do?"""
 
-from __future__ import annotations
-
 import json
 import re
 import time

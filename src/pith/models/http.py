@@ -1,7 +1,5 @@
 """HTTP to a model's server: its address and key, the requests, and their failures as ModelErrors."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os

@@ -1,7 +1,5 @@
 """The only list of providers, and how each one differs. A plug-in adds others with `Plugin(providers=...)`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal

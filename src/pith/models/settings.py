@@ -1,7 +1,5 @@
 """The settings that choose a model and say how to speak to it."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta

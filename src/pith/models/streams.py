@@ -1,7 +1,5 @@
 """Turns a response body into JSON objects. Content-Type is too often wrong, so the first byte tells the format."""
 
-from __future__ import annotations
-
 import codecs
 import json
 from collections.abc import AsyncGenerator, AsyncIterator

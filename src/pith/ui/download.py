@@ -1,7 +1,5 @@
 """Draws the progress of a download or a conversion on stderr."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 

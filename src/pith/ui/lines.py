@@ -1,7 +1,5 @@
 """Events as plain lines, for front ends that do not redraw."""
 
-from __future__ import annotations
-
 import re
 
 from pith import Result, events

@@ -1,7 +1,5 @@
 """`@path` in a message attaches that file, picture or folder."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Turning typed words into the answer to a question, the same way in each front end."""
 
-from __future__ import annotations
-
 import shutil
 import sys
 import termios

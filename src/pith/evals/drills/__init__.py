@@ -4,8 +4,6 @@ A drill's `check` is Python that runs in a copy of the finished workspace, with 
 Its solution is `edit` (path, old, new), `write` (path to content) and `run` (a command), in that order.
 """
 
-from __future__ import annotations
-
 import shlex
 import tomllib
 from pathlib import Path

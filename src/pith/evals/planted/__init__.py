@@ -4,8 +4,6 @@ A bug's name is KIND/PACKAGE-NUMBER. Each of its `edits` is a file, a line, a fe
 replaces them. Its `withheld` tests are a file and a range of lines, which only the grader has.
 """
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Callable
 from functools import cache

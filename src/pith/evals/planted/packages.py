@@ -1,7 +1,5 @@
 """The packages that bugs are planted in: downloaded by pip or npm, checked, and given a plain test command."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

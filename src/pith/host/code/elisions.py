@@ -4,8 +4,6 @@ A comment that speaks of the source itself is a placeholder. One that says what 
 One that can be read either way, such as "Other fields stay the same", is judged by what the change drops.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from pathlib import Path

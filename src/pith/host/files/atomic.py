@@ -1,7 +1,5 @@
 """Replacing a file's content so that a crash or a full disk leaves the old file whole."""
 
-from __future__ import annotations
-
 import errno
 import fcntl
 import os

@@ -1,7 +1,5 @@
 """Markdown with YAML front matter, as people really write it: skills, commands, agents and cards."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Recognises the images that a model can be shown, by their content and not their name."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64encode
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Lines, their endings, and diffs. Only \\n, \\r\\n and (in a file with no \\n) \\r end a line."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections import Counter

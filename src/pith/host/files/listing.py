@@ -1,7 +1,5 @@
 """The files under a folder, less those that git would ignore."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from functools import lru_cache

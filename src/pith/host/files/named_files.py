@@ -1,7 +1,5 @@
 """Finds the workspace files that a task names."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Patterns for paths: lines in .gitignore's form, and globs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The small JSON files that pith keeps, such as approvals and trust. Each holds its format's version."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """JSON and TOML that people wrote, or that came with a clone. Every fault is a ValueError."""
 
-from __future__ import annotations
-
 import json
 import re
 import tomllib

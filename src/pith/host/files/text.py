@@ -1,7 +1,5 @@
 """Reading text in whatever encoding it has, so that writing it back changes no other byte."""
 
-from __future__ import annotations
-
 import codecs
 import re
 import unicodedata

@@ -3,8 +3,6 @@
 Hooks never run. A filter, driver or signing program counts only if the user's own configuration names it.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

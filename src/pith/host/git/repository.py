@@ -1,7 +1,5 @@
 """Where a folder's git repository lies, and which of its files decide what git runs. No git is run for it."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Carries exported variables from one bash to the next: as data, so that no command can leave code for a later one."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

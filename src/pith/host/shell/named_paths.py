@@ -1,7 +1,5 @@
 """The files that a command names in plain words. A guess: a command can always reach a file without naming it."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Output of any length, in bounded memory: the model gets its head and tail, and a file has more."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

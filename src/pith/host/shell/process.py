@@ -1,7 +1,5 @@
 """One running command: its output, its end, and how to stop it."""
 
-from __future__ import annotations
-
 import asyncio
 import codecs
 import os

@@ -1,7 +1,5 @@
 """Runs a program to its end, outside the sandbox and in bounded memory and time."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shutil

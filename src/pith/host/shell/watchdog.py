@@ -8,8 +8,6 @@ limit, and every descendant inherits it: also one that leaves its process group 
 Elsewhere, commands are known by their process groups.
 """
 
-from __future__ import annotations
-
 import os
 import resource
 import shutil

@@ -1,7 +1,5 @@
 """One word of a shell command, and what bash would expand it to."""
 
-from __future__ import annotations
-
 import fnmatch
 import glob
 import itertools

@@ -1,7 +1,5 @@
 """Anthropic's Messages wire format."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from urllib.parse import quote

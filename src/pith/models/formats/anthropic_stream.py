@@ -1,7 +1,5 @@
 """Builds a reply from Anthropic's events. No I/O."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 

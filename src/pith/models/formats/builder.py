@@ -1,7 +1,5 @@
 """What every wire format does to build a reply."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b

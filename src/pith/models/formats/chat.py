@@ -1,7 +1,5 @@
 """The Chat Completions wire format."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

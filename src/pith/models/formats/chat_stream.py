@@ -1,7 +1,5 @@
 """Builds a reply from Chat Completions chunks, as real servers send them. No I/O."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from itertools import pairwise

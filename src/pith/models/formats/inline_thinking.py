@@ -1,7 +1,5 @@
 """Servers without a reasoning parser leave `<think>...</think>` at the head of the text. This takes it out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Literal

@@ -1,7 +1,5 @@
 """Every other provider, through LiteLLM, which hands back Chat Completions chunks. An optional extra."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable

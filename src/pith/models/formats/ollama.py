@@ -1,7 +1,5 @@
 """Ollama's own wire format: the only way to set its window, and to stop it cutting the prompt in silence."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import aclosing

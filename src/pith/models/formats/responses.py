@@ -1,7 +1,5 @@
 """OpenAI's Responses wire format. Nothing is stored at the server, so each request replays the reasoning."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 

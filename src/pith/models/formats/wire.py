@@ -1,7 +1,5 @@
 """What the wire formats share: send a body, build the reply, and leave out what a server rejects."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Sequence

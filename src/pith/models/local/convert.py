@@ -3,8 +3,6 @@
 llama.cpp's own converter needs PyTorch, and a second pass over a full-size copy to quantise.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from pathlib import Path

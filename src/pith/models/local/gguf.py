@@ -1,7 +1,5 @@
 """Reads from a GGUF file's header what sizing needs. The `gguf` package takes seconds for this."""
 
-from __future__ import annotations
-
 import re
 import struct
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Downloads a model from Hugging Face, and converts it if the repository has no GGUF file."""
 
-from __future__ import annotations
-
 import errno
 import hashlib
 import os

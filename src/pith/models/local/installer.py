@@ -1,7 +1,5 @@
 """Gets a local model and its server onto this machine. Nothing is downloaded without approval."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

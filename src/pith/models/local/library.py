@@ -1,7 +1,5 @@
 """The models that pith offers, those on disk, and what `local:...` names."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from pathlib import Path

@@ -1,7 +1,5 @@
 """This machine: its memory, GPU and cores, and running programs and taking locks on it."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import platform

@@ -1,7 +1,5 @@
 """A model whose server is started again whenever it is needed, such as after it was idle."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import aclosing
 

@@ -1,7 +1,5 @@
 """Converts the architectures that `convert` does not know, with a private Ollama that lives only for this."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

@@ -1,7 +1,5 @@
 """One build of llama.cpp's server, and what it can do."""
 
-from __future__ import annotations
-
 import re
 import socket
 import subprocess

@@ -1,7 +1,5 @@
 """Finds the fastest llama.cpp server on this machine, or installs one in pith's cache from the best source."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Starts, finds and stops the one llama-server that every pith of this user shares."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import re

@@ -1,7 +1,5 @@
 """Whether a model fits a machine, and with how large a window in RAM. On a GPU, llama.cpp's --fit lays it out."""
 
-from __future__ import annotations
-
 from pith.core.messages import Value
 
 GIB = 1 << 30

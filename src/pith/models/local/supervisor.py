@@ -3,8 +3,6 @@
 Usage: python -m pith.models.local.supervisor FOLDER IDLE_SECONDS HYBRID LOCK_DESCRIPTOR COMMAND...
 """
 
-from __future__ import annotations
-
 import signal
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """The flags that fit llama-server to a machine and a model. benchmarks/local_server.py measures them."""
 
-from __future__ import annotations
-
 import os
 
 from pith.models.local import machine, sizing

@@ -1,7 +1,5 @@
 """A page's accessibility tree as a short outline, with a reference on each thing that can be used."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One headless Chromium with an empty profile: its start, its tabs, and what its pages report."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections import deque

@@ -1,7 +1,5 @@
 """The browser's actions, and how a page is shown after each."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import re

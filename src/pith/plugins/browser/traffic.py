@@ -4,8 +4,6 @@ That covers redirects, frames, workers and WebSockets too. The proxy looks names
 checked is the one that is reached.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress

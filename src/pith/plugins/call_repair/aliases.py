@@ -1,7 +1,5 @@
 """What other agents call our tools and their arguments. Models bring those names from their training."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from functools import lru_cache

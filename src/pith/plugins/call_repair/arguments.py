@@ -1,7 +1,5 @@
 """Fixes damaged JSON, other agents' names and wrong types in a reply's calls, before they enter the history."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace

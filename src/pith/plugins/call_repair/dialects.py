@@ -4,8 +4,6 @@ Dialects mix freely in real output, so none has a parser of its own. A run is an
 openers, a body, any number of closers, and so on; a body is JSON, Python, or values between tags.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple

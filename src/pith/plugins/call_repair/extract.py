@@ -1,7 +1,5 @@
 """Splits a reply's text into thinking, prose, and the calls that the model may mean to make."""
 
-from __future__ import annotations
-
 import re
 from functools import cache, partial
 from typing import NamedTuple

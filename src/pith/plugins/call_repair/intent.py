@@ -5,8 +5,6 @@ markup that only a call has. English cues hold more calls back. They let one thr
 sentence before it announces the action.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple

@@ -4,8 +4,6 @@ General JSON repairers close what was left open, and so turn half a command into
 This reader never does: text that ends too soon raises Truncated.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

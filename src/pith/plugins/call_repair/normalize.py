@@ -1,7 +1,5 @@
 """Fixes one call's JSON, names and types. Anything ambiguous is left as it is, to be refused."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

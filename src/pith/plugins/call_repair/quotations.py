@@ -3,8 +3,6 @@
 Only words are compared, so layout, quoting, escapes, the order of keys and the dialect make no difference.
 """
 
-from __future__ import annotations
-
 import html
 import json
 import re

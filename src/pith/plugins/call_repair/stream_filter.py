@@ -1,7 +1,5 @@
 """Decides what of a reply's text may be shown while it is still arriving."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

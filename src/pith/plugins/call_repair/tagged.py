@@ -3,8 +3,6 @@
 Nothing is escaped in them, so a closing tag counts only if what follows it fits.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

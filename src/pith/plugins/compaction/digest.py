@@ -1,7 +1,5 @@
 """The digest: one message that replaces all that compaction dropped. It needs no model, and it always fits."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 Sizes here are in estimated tokens, and count the messages alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """/context: what fills the window, and the exact request."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Shortens messages without dropping any: old output becomes a one-line placeholder, and huge texts are cut."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from pathlib import Path

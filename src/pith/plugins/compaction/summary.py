@@ -1,7 +1,5 @@
 """Asks the model for a summary, at the end of the prefix that the server already has."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Tells the checks that follow a call which files it changed, and what they held before."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

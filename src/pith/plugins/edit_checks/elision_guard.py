@@ -1,7 +1,5 @@
 """Refuses a change that puts a comment such as "rest unchanged" in the place of real code."""
 
-from __future__ import annotations
-
 import re
 
 from pith import Action, CodingAgent, Plugin, Refusal

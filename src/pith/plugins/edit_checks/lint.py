@@ -1,7 +1,5 @@
 """Runs the project's linter after each change, if one is set."""
 
-from __future__ import annotations
-
 import shlex
 
 from msgspec.structs import replace

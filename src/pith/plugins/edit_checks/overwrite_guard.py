@@ -1,7 +1,5 @@
 """With `strict_write`, a file that has content changes only by `edit`."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from pith import Action, CodingAgent, Plugin, Refusal, Section, ToolError

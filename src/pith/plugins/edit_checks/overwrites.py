@@ -1,7 +1,5 @@
 """What the guards on `write` share: the text that would be lost, and the edit to make instead."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from difflib import SequenceMatcher

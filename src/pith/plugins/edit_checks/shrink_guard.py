@@ -1,7 +1,5 @@
 """Refuses a write that drops most of a sizeable file. Small models send only the part that they changed."""
 
-from __future__ import annotations
-
 from pith import Action, CodingAgent, Plugin, Refusal
 from pith.events import Notice
 from pith.plugins.edit_checks import overwrites

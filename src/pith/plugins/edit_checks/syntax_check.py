@@ -1,7 +1,5 @@
 """After each change, tells the model of the syntax errors that it introduced. Older ones are left alone."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Plugin, Result

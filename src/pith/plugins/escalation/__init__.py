@@ -1,7 +1,5 @@
 """Hands a task that the model is stuck on to a stronger one, for the rest of the turn."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import Counter
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Evidence: short quotations that were checked against their source, outlive compaction, and are cited."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote

@@ -1,7 +1,5 @@
 """read, write and edit. They share what the model has seen of each file."""
 
-from __future__ import annotations
-
 from pith import CodingAgent, Effects, Output, Plugin
 from pith.plugins.files import reading, writing
 from pith.plugins.files.reading import FileSettings, ReadHistory

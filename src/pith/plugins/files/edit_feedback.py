@@ -1,7 +1,5 @@
 """What `edit` tells the model: what it changed, or why it changed nothing."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import islice

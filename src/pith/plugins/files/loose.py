@@ -1,7 +1,5 @@
 """Matching by tokens, whatever the white space, and fitting the new text to the place found."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from bisect import bisect_left

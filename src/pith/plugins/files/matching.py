@@ -5,8 +5,6 @@ white space and look-alike characters, and then the request is tried again witho
 extra escaping. A different token never matches, and neither does text that stands in two places.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """Sends the files that a task names with its first request, which saves a small model the steps of reading them."""
 
-from __future__ import annotations
-
 import inspect
 import os
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What `read` shows: a page of a file, an image, a folder's listing, or why it cannot be read."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from itertools import islice

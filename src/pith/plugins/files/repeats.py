@@ -1,7 +1,5 @@
 """Keeps an edit that is sent again from changing a second place that only resembles the first."""
 
-from __future__ import annotations
-
 import hashlib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Where a name, a number or an operator begins and ends, and where the space between two of them matters."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What `write` and `edit` do. A change is planned first, so that it can be shown before it is made."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """glob and grep."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

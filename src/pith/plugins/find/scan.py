@@ -4,8 +4,6 @@ It runs as a program of its own because a runaway regex cannot be interrupted in
 Arguments: CONTEXT PATTERN FILE...
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys

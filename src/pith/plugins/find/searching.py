@@ -1,7 +1,5 @@
 """Searching files with `rg`, or with scan.py where that is missing or cannot take the pattern."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

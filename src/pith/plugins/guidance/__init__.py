@@ -1,7 +1,5 @@
 """Appends the cards, short Markdown files on one tool or topic, that a step calls for. None is given twice."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Lines a model's code up with the code that it replaces."""
 
-from __future__ import annotations
-
 import re
 from difflib import SequenceMatcher
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Asks the model for code, and stops its reply as soon as that is complete."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from contextlib import aclosing

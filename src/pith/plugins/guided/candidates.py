@@ -1,7 +1,5 @@
 """Turns a reply into a candidate, and discards what is not worth a test run."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

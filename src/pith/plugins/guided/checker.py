@@ -1,7 +1,5 @@
 """Runs the approved test command: in the workspace as an ordinary call, and on candidates in the copy."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Code without its comments, by the language's grammar: `//` divides in Python, and `#` may stand in a string."""
 
-from __future__ import annotations
-
 import re
 
 from pith.host.code import languages

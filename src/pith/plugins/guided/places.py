@@ -1,7 +1,5 @@
 """Ranks the places in the code that a task and its failing tests point to, without the model's help."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """What the model is shown. It is short, and what changes between tries comes last, since reading is slow."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The report at the end of a guided task, in pith's words and from what it saw."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Decides whether a message asks for a change of code, and what the whole task is, with what the user adds to it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

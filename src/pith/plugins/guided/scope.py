@@ -1,7 +1,5 @@
 """What a task's words say of the work: its test command, its files, and where a change goes if no test shows."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

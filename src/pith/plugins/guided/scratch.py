@@ -1,7 +1,5 @@
 """A throwaway copy of the project, in which candidates are tested. The workspace never holds one that loses."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

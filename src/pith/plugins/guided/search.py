@@ -1,7 +1,5 @@
 """Samples candidates until one passes its check, or the tries or the time run out."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time

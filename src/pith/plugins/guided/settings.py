@@ -1,7 +1,5 @@
 """The guided workflow's settings."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pith import Section

@@ -1,7 +1,5 @@
 """Puts the code that a model wrote into a file: definitions by their names, other lines by their likeness."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The tries at one place: what each one asks, so that they differ and yet share the server's cached prompt."""
 
-from __future__ import annotations
-
 from itertools import cycle
 
 from pith import CodingAgent, Message, Reply, UserMessage

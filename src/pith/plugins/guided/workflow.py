@@ -1,7 +1,5 @@
 """One task: gather, write, check, apply, report. pith takes each step, and the model only writes code."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 

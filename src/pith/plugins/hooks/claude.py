@@ -1,7 +1,5 @@
 """The hooks in a trusted project's `.claude/settings.json`, with that format's names and failure rules."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 

@@ -1,7 +1,5 @@
 """Claude Code's hook format: its settings file, and its names for pith's tools, fields and modes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase

@@ -1,7 +1,5 @@
 """What both hook formats share: JSON in, an exit code and perhaps JSON out, and matching tools by name."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

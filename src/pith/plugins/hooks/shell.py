@@ -1,7 +1,5 @@
 """The `[[hooks]]` of the settings: shell commands at the seams."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal, get_args
 

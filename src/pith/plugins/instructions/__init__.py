@@ -1,7 +1,5 @@
 """AGENTS.md, or else CLAUDE.md: the user's and the project's at the start, a subfolder's on first working there."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

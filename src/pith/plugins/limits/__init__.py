@@ -1,7 +1,5 @@
 """Stops a turn at its step limit, and says when an answer was cut short."""
 
-from __future__ import annotations
-
 from pith import CodingAgent, Plugin, Reply, Request
 from pith.events import Notice
 

@@ -1,7 +1,5 @@
 """MCP servers: their tools, resources and prompts. They start once, and sub-agents share them."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import suppress
 from functools import partial

@@ -1,7 +1,5 @@
 """What a server offers, and the names that pith gives those tools and prompts."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 

@@ -1,7 +1,5 @@
 """All that touches the MCP SDK. It is slow to import, so only server.py does that, on a thread."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import json

@@ -1,7 +1,5 @@
 """Which servers there are: those in the settings, and those in a trusted project's `.mcp.json`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any, Literal

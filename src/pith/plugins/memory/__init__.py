@@ -1,7 +1,5 @@
 """Notes that outlast a session: the remember tool, /memory, and the notes in a new session's prompt."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import shlex

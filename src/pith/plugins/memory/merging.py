@@ -1,7 +1,5 @@
 """Has the model merge pending notes into MEMORY.md, and checks its work before any note is moved."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import time

@@ -3,8 +3,6 @@
 A note is always written to its new place before it leaves the old, so a crash can at worst double it.
 """
 
-from __future__ import annotations
-
 import fcntl
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """/model and /think, and the model's name for status lines."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import Any
 

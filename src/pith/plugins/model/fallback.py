@@ -1,7 +1,5 @@
 """When a model stays down, the next one in `fallback` takes over for the rest of the run."""
 
-from __future__ import annotations
-
 import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass

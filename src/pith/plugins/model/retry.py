@@ -1,7 +1,5 @@
 """Asks again after a temporary error, with a notice, and waits for a model that is loading."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from contextlib import aclosing

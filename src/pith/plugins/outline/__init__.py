@@ -1,7 +1,5 @@
 """The outline tool, and the outline that begins a read of a file too big to show."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import re

@@ -1,7 +1,5 @@
 """Gives the first turn a short view of the workspace, which saves a small model several steps of looking."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

@@ -1,7 +1,5 @@
 """Asks the user about whatever the mode and the rules leave open, and remembers an "always"."""
 
-from __future__ import annotations
-
 import json
 
 from pith import Action, Call, CodingAgent, CommandError, Plugin, Question, Refusal, Result, SettingsError

@@ -1,7 +1,5 @@
 """The forms of a command that deny and ask rules are matched against, and the pattern to offer for "always"."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

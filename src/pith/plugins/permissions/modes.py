@@ -1,7 +1,5 @@
 """The approval modes, the /mode command, and how a sub-agent follows its parent's."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pith import CodingAgent, CommandError, Question

@@ -1,7 +1,5 @@
 """Hides the files that the workspace's .pithignore names, in .gitignore's form, from the tools."""
 
-from __future__ import annotations
-
 import os
 from functools import partial
 from pathlib import Path

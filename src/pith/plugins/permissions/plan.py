@@ -1,7 +1,5 @@
 """Plan mode: the model explores and presents a plan, and once the user approves, carries it out."""
 
-from __future__ import annotations
-
 from pith import CodingAgent, ModelError, Outcome, Plugin, Question, Section, UserMessage
 from pith.events import Notice, State
 from pith.host.control_codes import visible

@@ -1,7 +1,5 @@
 """Judges a call by its effects, the mode and the rules. It asks nobody: approval.py does that."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Iterator

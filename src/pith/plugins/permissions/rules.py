@@ -1,7 +1,5 @@
 """Allow, ask and deny rules, such as `Bash(npm test *)`, `Edit(src/**)` and `WebFetch(domain:example.com)`."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import re

@@ -1,7 +1,5 @@
 """The system prompt."""
 
-from __future__ import annotations
-
 import sys
 
 from pith import CodingAgent, Plugin

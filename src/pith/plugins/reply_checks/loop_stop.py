@@ -1,7 +1,5 @@
 """Notices calls that repeat and change nothing. It corrects the model twice, and then stops the turn."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import os

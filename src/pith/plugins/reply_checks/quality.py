@@ -1,7 +1,5 @@
 """Notices replies that are useless: empty, repeating, only announcing an action, or calling an unknown tool."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, deque
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Cuts off a reply that keeps repeating the same text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import aclosing

@@ -1,7 +1,5 @@
 """Gives a local model the sampling that its family works best with, under whatever the user set."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from functools import cache

@@ -1,7 +1,5 @@
 """Puts every command in the sandbox, says when that is why one failed, and lets the user allow one run outside."""
 
-from __future__ import annotations
-
 import os
 import shlex
 

@@ -1,7 +1,5 @@
 """Keeps the file tools inside the same boundary as commands, in every mode."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Tells from a command's output whether the sandbox is what stopped it. No back end reports that itself."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

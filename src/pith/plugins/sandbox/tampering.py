@@ -3,8 +3,6 @@
 Landlock cannot make part of a writable folder read-only, and no mount can protect a path that does not exist yet.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The search tool. The index is loaded at the first call."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from pith import CodingAgent, Effects, Plugin

@@ -1,7 +1,5 @@
 """What `search` shows: the best passages of the files and of the compacted history, within one result's room."""
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 import threading

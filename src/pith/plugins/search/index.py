@@ -1,7 +1,5 @@
 """The full-text index of a workspace's files. It is a cache: it holds filtered text only, and can be made again."""
 
-from __future__ import annotations
-
 import os
 import re
 import sqlite3

@@ -1,7 +1,5 @@
 """Splits a file into passages: by heading or definition first, and then at blank lines."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Prepares text and questions for SQLite's FTS5, which by itself knows neither camelCase nor CJK."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from itertools import pairwise

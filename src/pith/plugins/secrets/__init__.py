@@ -1,7 +1,5 @@
 """Keeps secrets from the model, the journal and commands, and keeps a mask from taking a secret's place on disk."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Finds the secrets in a variable or a credentials file, where more is suspect than in other text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from io import StringIO

@@ -1,7 +1,5 @@
 """Puts a mask in each secret's place. One secret always gets the same mask, which tells nothing about it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

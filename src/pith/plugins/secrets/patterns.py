@@ -1,7 +1,5 @@
 """What a secret looks like in any text: a token's well-known form, or a value whose context marks it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Where secret values are learned: variables, a repository's credentials files, and the files that calls name."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import deque

@@ -1,7 +1,5 @@
 """Whether a named value is a secret, judged by its name and by its characters."""
 
-from __future__ import annotations
-
 import os
 import re
 

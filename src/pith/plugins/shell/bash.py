@@ -1,7 +1,5 @@
 """The bash tool."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Markdown commands: `.claude/commands/review.md` gives /review."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Finds and reads the skills and commands that people keep for pith and for other agents."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Agent Skills. The prompt has their names and descriptions; `skill` or /name brings a body."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Fills in a skill or a Markdown command: `$ARGUMENTS`, `$0`, folders, and the output of !`commands`."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """The agent tool: the same loop with a fresh context, of which the parent sees only a report."""
 
-from __future__ import annotations
-
 import asyncio
 from functools import cache
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """One run of a sub-agent, with its events, questions, cost and refusals passed to its parent."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A worker's own worktree, and how its changes come back: whole, or not at all."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from collections.abc import Callable

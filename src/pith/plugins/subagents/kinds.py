@@ -1,7 +1,5 @@
 """The kinds of sub-agent: two built in, and any that Markdown files define."""
 
-from __future__ import annotations
-
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path

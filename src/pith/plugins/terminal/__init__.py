@@ -1,7 +1,5 @@
 """The terminal tool: drives programs that need a keyboard, such as a debugger or an installer."""
 
-from __future__ import annotations
-
 import asyncio
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Waiting for a terminal's screen, and telling what is new on it."""
 
-from __future__ import annotations
-
 import asyncio
 
 from pith.host.shell.output import first_match

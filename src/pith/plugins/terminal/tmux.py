@@ -3,8 +3,6 @@
 Server and clients all run through the workspace's shell, so they are confined like any command.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

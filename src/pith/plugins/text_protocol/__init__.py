@@ -4,8 +4,6 @@ A model whose template lists tools starts in the format that it was trained on, 
 History stays in its usual form and is converted for each request, so that another model can take it over.
 """
 
-from __future__ import annotations
-
 import re
 from contextlib import aclosing
 from typing import Literal

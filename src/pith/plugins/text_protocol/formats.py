@@ -1,7 +1,5 @@
 """How the text protocol writes tools, calls, results and answers, and reads a constrained reply."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Caps a small model's thinking: at the server where it can be, else by cutting the stream and asking again."""
 
-from __future__ import annotations
-
 from contextlib import aclosing
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """The to-do list: a tool for the model, a State for the user, and kept through compaction and resume."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, Literal
 

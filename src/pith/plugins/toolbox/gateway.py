@@ -1,7 +1,5 @@
 """Chooses which tools the prompt lists. `more` names the others, describes one, or runs it."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from fnmatch import fnmatchcase

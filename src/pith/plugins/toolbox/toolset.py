@@ -1,7 +1,5 @@
 """The `tools` setting: the model has the tools that it names, and those that the program itself adds."""
 
-from __future__ import annotations
-
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace

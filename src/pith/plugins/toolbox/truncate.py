@@ -1,7 +1,5 @@
 """No tool's result can flood the prompt."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from pith import CodingAgent, Plugin, Result

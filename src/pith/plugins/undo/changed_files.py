@@ -1,7 +1,5 @@
 """Without undo's checkpoints, the files that a command changed are found by their sizes and times."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 from itertools import islice

@@ -1,7 +1,5 @@
 """/undo, /redo, /rewind and /diff, and telling the model when they have changed its files."""
 
-from __future__ import annotations
-
 import asyncio
 import stat
 

@@ -1,7 +1,5 @@
 """Records what each changing call does to files, so that just that, and nobody else's work, can be taken back."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import threading

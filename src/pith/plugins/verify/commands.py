@@ -1,7 +1,5 @@
 """Finds the command that runs a project's tests, and tells such a command from others."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import shutil

@@ -1,7 +1,5 @@
 """What a task's words ask for. The cues are English, so each test says "yes" only when it is plain."""
 
-from __future__ import annotations
-
 import re
 
 from pith.plugins.verify import commands

@@ -1,7 +1,5 @@
 """Calls that pith makes itself. They pass every phase that a model's call does, and enter the same history."""
 
-from __future__ import annotations
-
 import time
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The project's source files as the model may see them, with the changes that are not applied yet."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import cached_property, lru_cache

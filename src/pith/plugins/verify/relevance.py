@@ -1,7 +1,5 @@
 """Tells the failing tests that a task is about from those that merely fail too."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Says what a turn changed and checked, so that a small model's "fixed" never stands for what nobody saw."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from pith import CodingAgent, Outcome, Plugin

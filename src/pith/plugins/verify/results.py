@@ -1,7 +1,5 @@
 """Reads a test runner's output: which tests failed, where, and with what message."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 from pathlib import Path

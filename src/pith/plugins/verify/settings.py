@@ -1,7 +1,5 @@
 """The settings of `verify` and of further attempts."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from msgspec import Meta

@@ -1,7 +1,5 @@
 """Decides whether a turn of the free loop did what it was asked, by what was seen and not by what the model says."""
 
-from __future__ import annotations
-
 from pith import Outcome, Reply, Usage
 from pith.plugins.verify import commands, intent, relevance, summary
 from pith.plugins.verify.observed import Observed

@@ -1,7 +1,5 @@
 """Downloading one address, within limits of size and time, from hosts that were approved."""
 
-from __future__ import annotations
-
 import asyncio
 from http.cookiejar import CookieJar
 from typing import NamedTuple

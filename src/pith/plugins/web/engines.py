@@ -1,7 +1,5 @@
 """Search engines: SearXNG or Brave when one is configured, else ddgs."""
 
-from __future__ import annotations
-
 import asyncio
 import html
 import threading

@@ -3,8 +3,6 @@
 HTML and PDF are parsed in a child process, since a crafted one can keep a parser busy for ever.
 """
 
-from __future__ import annotations
-
 import codecs
 import json
 import re

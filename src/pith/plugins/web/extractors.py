@@ -1,7 +1,5 @@
 """The child process of `extraction`: an address and a document on stdin, its text on stdout."""
 
-from __future__ import annotations
-
 import json
 import re
 import resource

@@ -1,7 +1,5 @@
 """`--worktree NAME`: work outside the user's checkout, and commit the result on the branch `pith/NAME`."""
 
-from __future__ import annotations
-
 import asyncio
 import textwrap
 

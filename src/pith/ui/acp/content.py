@@ -1,7 +1,5 @@
 """The protocol's pieces of content: what an editor sends as a prompt, and what it is given to show."""
 
-from __future__ import annotations
-
 import base64
 import re
 from pathlib import Path

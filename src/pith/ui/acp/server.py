@@ -1,7 +1,5 @@
 """The connection to the editor, and the requests that it makes."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import os

@@ -1,7 +1,5 @@
 """One conversation in the editor: its agent, its running turn, and its updates, sent in order."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """pith's events and journal, as the protocol's session updates."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any

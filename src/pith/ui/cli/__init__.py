@@ -1,7 +1,5 @@
 """The command line: reads the flags, and hands over to a front end."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys

@@ -1,7 +1,5 @@
 """`pith completion SHELL`: a completion script, made from the flags that the command line really has."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 from typing import get_args, get_type_hints

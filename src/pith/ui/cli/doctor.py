@@ -1,7 +1,5 @@
 """`pith doctor`: checks each thing that a task needs, and says how to fix each problem."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import shutil

@@ -1,7 +1,5 @@
 """`pith local`: the model that pith runs on this machine."""
 
-from __future__ import annotations
-
 import argparse
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """`pith -p`: one task, no prompts. The answer alone goes to stdout, and progress to stderr."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import select

@@ -1,7 +1,5 @@
 """`pith redo`: bring back what `pith undo` took."""
 
-from __future__ import annotations
-
 from pith.ui.cli.undo import run
 
 

@@ -1,7 +1,5 @@
 """`pith sessions`: list, show or remove this folder's sessions."""
 
-from __future__ import annotations
-
 import argparse
 import re
 import sys

@@ -1,7 +1,5 @@
 """`pith undo`: take back the changes of the last turn in this folder, whichever session made them."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from pathlib import Path

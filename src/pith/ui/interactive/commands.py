@@ -1,7 +1,5 @@
 """The slash commands that belong to the interactive front ends. Features register the rest."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import TypeVar

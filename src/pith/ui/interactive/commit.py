@@ -1,7 +1,5 @@
 """/commit: draft a message for this session's changes, ask, and commit those files alone."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import re

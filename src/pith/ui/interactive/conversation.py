@@ -1,7 +1,5 @@
 """What a line of input does, and which session it goes to. Both interactive front ends share this."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import signal

@@ -1,7 +1,5 @@
 """`!command`: a shell command that the user typed. It needs no approval, and runs outside the sandbox."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import re

@@ -3,8 +3,6 @@
 `transcript` turns events into rows, `screen` puts rows and the prompt on the terminal, and `interface` joins them.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import os

@@ -1,7 +1,5 @@
 """A call on the screen: one line with a timer and an outcome, and under it a little of what it gave."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 

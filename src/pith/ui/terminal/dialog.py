@@ -1,7 +1,5 @@
 """A question on the screen. It takes no key until the user has had time to see it."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 

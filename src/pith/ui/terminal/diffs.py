@@ -1,7 +1,5 @@
 """Unified diffs, numbered and coloured. Text around them is shown as it is."""
 
-from __future__ import annotations
-
 import re
 
 from rich.text import Text

@@ -1,7 +1,5 @@
 """The message being written, and completion of its `/commands` and `@files`. A long paste is shown as a label."""
 
-from __future__ import annotations
-
 import heapq
 import os
 import re

@@ -1,7 +1,5 @@
 """Colours code one line at a time, at a cost that does not grow with the block."""
 
-from __future__ import annotations
-
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String

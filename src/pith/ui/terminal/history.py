@@ -1,7 +1,5 @@
 """What was typed in this folder before. It is private, and passes the secrets filter on its way to disk."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterable

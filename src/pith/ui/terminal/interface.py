@@ -1,7 +1,5 @@
 """The terminal's state. It hands events to the transcript, and questions to the user."""
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import signal

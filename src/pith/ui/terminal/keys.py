@@ -1,7 +1,5 @@
 """The keys. Those for editing a line, and Ctrl-R, are prompt_toolkit's own."""
 
-from __future__ import annotations
-
 from prompt_toolkit.application import get_app
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES

@@ -1,7 +1,5 @@
 """The part of the screen that is redrawn: live rows, then the prompt, then a menu or the status line."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

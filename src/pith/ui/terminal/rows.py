@@ -1,7 +1,5 @@
 """Rows of styled text. Only the terminal's own eight colours are used, so they suit its background."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

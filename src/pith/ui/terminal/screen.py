@@ -1,7 +1,5 @@
 """The terminal itself: final rows go above the prompt, in the same write that draws the prompt again."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys

@@ -1,7 +1,5 @@
 """What is kept on show: the status line, and the to-do list."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """The running task, and the queue of what the user has typed meanwhile."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable, Coroutine

@@ -1,7 +1,5 @@
 """Events in, rows out: final ones for the scrollback, and live ones that are redrawn above the prompt."""
 
-from __future__ import annotations
-
 import time
 from collections import deque
 from collections.abc import Callable

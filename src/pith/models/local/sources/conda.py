@@ -1,7 +1,5 @@
 """conda-forge's llama.cpp, which has Metal, CUDA or Vulkan, but on x86 no AVX2."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

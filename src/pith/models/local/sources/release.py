@@ -1,7 +1,5 @@
 """llama.cpp's own release. It holds kernels for every CPU generation, and picks one when it loads."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import platform

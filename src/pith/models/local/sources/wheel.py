@@ -1,7 +1,5 @@
 """xllamacpp, a Python wheel around llama.cpp's real server. It is built with AVX2 on x86, and with Metal on a Mac."""
 
-from __future__ import annotations
-
 import platform
 import sys
 from pathlib import Path

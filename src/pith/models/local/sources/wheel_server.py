@@ -3,8 +3,6 @@
 Usage: python -m pith.models.local.sources.wheel_server FOLDER_OF_XLLAMACPP FLAGS...
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import os

@@ -1,7 +1,5 @@
 """Finds the lines that failing Python tests run and passing ones do not."""
 
-from __future__ import annotations
-
 import math
 import re
 import shutil

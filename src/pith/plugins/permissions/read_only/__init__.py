@@ -1,7 +1,5 @@
 """What each part of a shell command would do from the shell's present directory: only read, and if so, what."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What a read-only command would show that the model may not simply read."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable, Iterator

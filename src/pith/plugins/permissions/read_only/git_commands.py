@@ -1,7 +1,5 @@
 """Which git commands only read, and whether a repository has set them up to run a program."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The programs that only read, and the arguments with which each would write or run something after all."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import NamedTuple

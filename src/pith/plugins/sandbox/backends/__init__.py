@@ -1,7 +1,5 @@
 """Starts a program inside the boundary, with whichever back end works on this machine."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

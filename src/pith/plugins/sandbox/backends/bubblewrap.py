@@ -4,8 +4,6 @@ There is no process namespace, since a server that one command starts must go on
 be able to stop it.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

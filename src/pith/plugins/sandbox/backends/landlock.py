@@ -4,8 +4,6 @@ Its rules only grant, and a right on a folder holds for all that is in it. So a 
 reading on each of its neighbours, and nothing inside a writable folder can be made read-only.
 """
 
-from __future__ import annotations
-
 import ctypes
 import errno
 import os

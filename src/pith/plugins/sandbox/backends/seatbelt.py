@@ -1,7 +1,5 @@
 """Seatbelt, on macOS: a profile for `sandbox-exec` that denies all but what it lists. A later rule beats an earlier."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

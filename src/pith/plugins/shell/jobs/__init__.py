@@ -1,7 +1,5 @@
 """Background jobs: `bash` starts one, and `job` reads it, waits for it or stops it."""
 
-from __future__ import annotations
-
 import asyncio
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What a turn did to the user's repositories, and the two things that undo puts back there: stashes and commits."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shlex

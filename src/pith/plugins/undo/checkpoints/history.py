@@ -1,7 +1,5 @@
 """A workspace's turns, and which of them an undo or redo is for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """What became of the data that undo has no copy of: what can be moved back, and which files may hold the rest."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from contextlib import suppress

@@ -4,8 +4,6 @@ Objects are written here rather than by `git add`: that saves a process for each
 filter or nested repository can change what is stored. Trees keep each file's full permissions.
 """
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import os

@@ -4,8 +4,6 @@ Undo removes or overwrites a file only if the state that it returns to is whole,
 missing from that state. Otherwise it restores the file back, or keeps it and says so.
 """
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Keeps checkpoint stores within an age and a size. A store that any pith has open is left alone."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

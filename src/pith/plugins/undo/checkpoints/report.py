@@ -1,7 +1,5 @@
 """An undo or redo, in words for the user."""
 
-from __future__ import annotations
-
 from pith.plugins.undo.checkpoints import NOT_COVERED, history
 from pith.plugins.undo.checkpoints.planning import DELETED, ONLY_COPY, SET_ASIDE, conflicts, failed
 from pith.plugins.undo.checkpoints.turnlog import Restore, TurnLog

@@ -1,7 +1,5 @@
 """Applies an undo or redo: renames, stashes, files and commits."""
 
-from __future__ import annotations
-
 import errno
 import os
 import time

@@ -1,7 +1,5 @@
 """Turns a workspace into a git tree, reading only the files that changed since the last time."""
 
-from __future__ import annotations
-
 import os
 import stat
 import threading

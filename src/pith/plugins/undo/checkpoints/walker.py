@@ -1,7 +1,5 @@
 """Walks every folder that a checkpoint covers: names, sizes and times, but no content."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
