@@ -4,7 +4,9 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from functools import cache
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast, get_args, get_type_hints
 
@@ -96,8 +98,6 @@ def project_variables(root: Path, *, strict: bool = False, only: Collection[str]
 
 def parse_dotenv(text: str) -> tuple[dict[str, str], dict[str, int]]:
     """The variables, and the line of each one that cannot be read."""
-    from io import StringIO
-
     from dotenv.parser import parse_stream
 
     found, damaged = {}, {}
@@ -157,8 +157,6 @@ def checked(layer: Json, source: str) -> Json:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
     return get_close_matches(word.lower(), list(choices), 1, 0)[0]
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pith.agent import config, loader
 from pith.agent.coding_agent import CodingAgent
-from pith.agent.plugin import Loaded, Plugin
+from pith.agent.plugin import Loaded
 from pith.core.events import Notice
 from pith.core.hooks import GUARDS, Seam
 from pith.core.journal import Journal
@@ -143,7 +143,7 @@ class AgentFactory:
             if one.position and missing and switches.get(one.name, True):
                 warnings.append(f"Skipped the plug-in {one.source}: it {why} or not installed.")
             elif missing or one.name in switches:  # not for a profile's choice, which changes with the model
-                unused = [name for name in self._given_to(one) if not self._is_shared(one.plugin, agent)]
+                unused = self._given_to(one)
                 warnings += [f"The setting {name} has no effect, since {one.name} {why}." for name in unused]
         for name in agent.settings.plugins.keys() - {one.name for one in self.plugins if one.position}:
             warnings.append(f"The table plugins.{name} has no effect, since no plug-in of that name is loaded.")
@@ -164,9 +164,6 @@ class AgentFactory:
         if one.position:
             return [f"plugins.{one.name}.{key}" for key in self.given.get("plugins", {}).get(one.name, {})]
         return [key for key in getattr(one.plugin.settings, "__struct_fields__", ()) if key in self.given]
-
-    def _is_shared(self, plugin: Plugin, agent: CodingAgent) -> bool:
-        return any(one.plugin.settings is plugin.settings for one in self.plugins if one.name in agent.plugins)
 
 
 def profile_for(given: Json, info: ModelInfo) -> str:

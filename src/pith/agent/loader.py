@@ -1,17 +1,23 @@
 """Finds and imports plug-ins: pith's own, those of installed packages, and the user's files."""
 
+import hashlib
 import inspect
+import os
 import pkgutil
+import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from importlib import import_module
+from importlib.machinery import FileFinder, SourceFileLoader
 from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from pith.agent.importing import import_file
 from pith.agent.plugin import Loaded, Plugin, Stage, in_order
 
 ENTRY_POINT = "pith.plugins"
@@ -43,8 +49,6 @@ def with_users(folders: Iterable[Path]) -> list[Loaded]:
 
 
 def explain(error: BaseException) -> str:
-    import traceback
-
     frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith((str(_PACKAGE), "<"))]
     text = f"{type(error).__name__}: {error}"
     if frames and not isinstance(error, SyntaxError):
@@ -58,7 +62,7 @@ def _find(folders: Iterable[Path]) -> Iterator[tuple[str, str, Callable[[], obje
     for folder in dict.fromkeys(folders):
         for path in sorted([*folder.glob("*.py"), *folder.glob("*/__init__.py")]):
             if not (name := path.relative_to(folder).parts[0]).startswith(("_", ".")):
-                yield name.removesuffix(".py"), str(path), partial(import_file, path)
+                yield name.removesuffix(".py"), str(path), partial(_import_file, path)
 
 
 def _declared(module: Any, name: str, source: str) -> list[Loaded]:
@@ -79,3 +83,27 @@ def _declared(module: Any, name: str, source: str) -> list[Loaded]:
     else:
         return found
     return [Loaded(Plugin(plugin.name), source, error=error)]
+
+
+class _FromSource(SourceFileLoader):
+    """Leaves no __pycache__ in the workspace, and runs none that came with it: what was read is what runs."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        if b"\0" in (source := self.get_data(self.path)):
+            raise SyntaxError("it seems to be in UTF-16. Save it as UTF-8")
+        return compile(source, self.path, "exec", dont_inherit=True)
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under a name of its own, so that a plug-in called json.py hides nothing."""
+    name = f"pith_plugin_{path.stem}_{hashlib.sha256(os.fsencode(path)).hexdigest()[:8]}"
+    for stale in [key for key in list(sys.modules) if key.startswith(f"{name}.")]:
+        sys.modules.pop(stale, None)
+    for folder, _, _ in os.walk(path.parent) if path.stem == "__init__" else ():
+        sys.path_importer_cache[folder] = FileFinder(folder, (_FromSource, [".py"]))
+    loader = _FromSource(name, str(path))
+    spec = spec_from_file_location(name, path, loader=loader)
+    assert spec
+    module = sys.modules[name] = module_from_spec(spec)
+    loader.exec_module(module)
+    return module

@@ -14,7 +14,7 @@ from pith.core.tools import ToolError
 T = TypeVar("T")
 Hook = Callable[..., Any]
 Order = Literal["first", "normal", "last"]
-AsyncSeam = Literal[
+Seam = Literal[
     "session_start",  # ()
     "turn_start",  # (UserMessage) -> UserMessage | Refusal
     "before_request",  # (Request) -> Request
@@ -30,9 +30,9 @@ AsyncSeam = Literal[
     "before_compact",  # () -> str, which must survive
     "before_memory",  # (str) -> str | Refusal
     "turn_end",  # (Outcome) -> Outcome
+    "branch",  # (), after the session has moved to another record
     "session_end",  # ()
 ]
-Seam = Literal[AsyncSeam, "branch"]  # branch: (), after the session has moved to another record
 # A guard that crashes refuses, so that a bug cannot let a call through.
 GUARDS: set[Seam] = {"before_tool", "ask_consent", "checkpoint", "before_memory"}
 

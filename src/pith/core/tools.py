@@ -87,7 +87,7 @@ def describe(function: Callable[..., Any], name: str) -> tuple[ToolSpec, Callabl
         try:
             return msgspec.structs.asdict(msgspec.convert(given, shape))
         except msgspec.ValidationError as error:
-            usage = ", ".join(key + "?" * (key in defaults) for key in parameters)
+            usage = ", ".join(f"{key}?" if key in defaults else key for key in parameters)
             raise ToolError(f"Bad arguments: {error}. Call it again as {name}({usage}).") from None
 
     nested = {"$defs": definitions} if definitions else {}

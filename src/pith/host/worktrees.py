@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -185,8 +186,6 @@ def _make_root(tree: Worktree) -> None:
 
 def _snapshot(top: Path, parent: str) -> str:
     """A commit of the working files, on no branch. It is made in a copy of the index, which knows what is unchanged."""
-    import tempfile
-
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
         with suppress(FileNotFoundError):

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from pith.core.model import ModelError
@@ -90,7 +91,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "").strip()):
             return float(value) * unit
-    from email.utils import mktime_tz, parsedate_tz
-
     date = parsedate_tz(value)
     return max(0, mktime_tz(date) - time.time()) if date else None

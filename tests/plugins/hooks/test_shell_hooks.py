@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from pith import SettingsError
-from pith.core.hooks import AsyncSeam, Refusal
+from pith.core.hooks import Refusal, Seam
 from pith.testing import call
 from support.harness import wait_for
 
@@ -35,14 +35,14 @@ def is_gone(pid):
 
 def test_every_seam_fires_with_json_on_stdin(trial, state, work, wait):
     log = state / "log"
-    t = trial(hooks=[hook(seam, f"cat >> {log}") for seam in get_args(AsyncSeam)])
+    t = trial(hooks=[hook(seam, f"cat >> {log}") for seam in get_args(Seam) if seam != "branch"])
     t.run(call("write", path="a", content="é"), call("remember", text="The tests need Node."), task="Make a.")
     wait(t, t.agent.hooks.collect("before_compact"))
     t.agent.close()
     given = {}
     for line in map(json.loads, log.read_text().splitlines()):
         given.setdefault(line["event"], line)
-    assert set(given) == set(get_args(AsyncSeam))
+    assert set(given) == set(get_args(Seam)) - {"branch"}
     assert given["turn_start"]["text"].startswith("Make a.")
     before = given["before_tool"]
     assert (before["version"], before["tool"], before["arguments"]) == (1, "write", {"path": "a", "content": "é"})

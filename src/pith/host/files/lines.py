@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 SLOWEST_COMPARISON = 4_000_000  # lines times lines; past it, difflib could take minutes
@@ -32,8 +33,6 @@ def numbered(lines: Sequence[str], first: int) -> str:
 
 def align(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[str, int, int, int, int]]:
     """difflib's opcodes, in bounded time."""
-    from difflib import SequenceMatcher
-
     shortest = min(len(old), len(new))
     head = next((i for i in range(shortest) if old[i] != new[i]), shortest)
     tail = next((i for i in range(shortest - head) if old[-1 - i] != new[-1 - i]), shortest - head)
@@ -77,8 +76,6 @@ def _with_endings(old: list[str], endings: list[str], new: list[str]) -> str:
 
 def diff(old: str, new: str, name: str) -> str:
     """A unified diff, for eyes."""
-    from difflib import SequenceMatcher
-
     a, b = split(old), split(new)
     matcher = SequenceMatcher(None, "", "")
     matcher.opcodes = list(align(a, b))  # type: ignore[attr-defined]

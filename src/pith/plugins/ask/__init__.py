@@ -1,5 +1,3 @@
-"""The ask tool: the model puts a question to the user."""
-
 from pith import CodingAgent, Effects, Plugin, Question, ToolError
 
 PLUGIN = Plugin("ask", "The `ask` tool, with which the model puts a question to you.", stage="tools", after=["browser"])

@@ -1,5 +1,3 @@
-"""Fixes damaged JSON, other agents' names and wrong types in a reply's calls, before they enter the history."""
-
 import re
 
 from msgspec.structs import replace

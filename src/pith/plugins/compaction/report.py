@@ -1,5 +1,3 @@
-"""/context: what fills the window, and the exact request."""
-
 import json
 import re
 from collections import Counter

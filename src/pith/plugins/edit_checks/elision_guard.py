@@ -1,5 +1,3 @@
-"""Refuses a change that puts a comment such as "rest unchanged" in the place of real code."""
-
 import re
 
 from pith import Action, CodingAgent, Plugin, Refusal

@@ -1,5 +1,3 @@
-"""Runs the project's linter after each change, if one is set."""
-
 import shlex
 
 from msgspec.structs import replace

@@ -1,5 +1,3 @@
-"""With `strict_write`, a file that has content changes only by `edit`."""
-
 from contextlib import suppress
 
 from pith import Action, CodingAgent, Plugin, Refusal, Section, ToolError

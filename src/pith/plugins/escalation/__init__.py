@@ -1,5 +1,3 @@
-"""Hands a task that the model is stuck on to a stronger one, for the rest of the turn."""
-
 import asyncio
 from collections import Counter
 from typing import NamedTuple

@@ -1,5 +1,3 @@
-"""Evidence: short quotations that were checked against their source, outlive compaction, and are cited."""
-
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote

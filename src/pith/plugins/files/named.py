@@ -1,5 +1,3 @@
-"""Sends the files that a task names with its first request, which saves a small model the steps of reading them."""
-
 import inspect
 import os
 from contextlib import suppress

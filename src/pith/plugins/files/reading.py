@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -112,8 +113,6 @@ def load(workspace: Workspace, path: Path) -> tuple[bytes, text.Text]:
 
 
 def missing(workspace: Workspace, path: Path) -> ToolError:
-    from difflib import get_close_matches
-
     everywhere = list(islice(listing.files(workspace.root), 20_000))
     beside = [str(p) for p in islice(path.parent.glob("*"), 2000)]
     alike = get_close_matches(path.name, {os.path.basename(p) for p in beside + everywhere}, 3, 0.7)

@@ -1,5 +1,3 @@
-"""glob and grep."""
-
 import asyncio
 import os
 import re

@@ -1,5 +1,3 @@
-"""The guided workflow: for a small model, pith finds the place, applies the code that it writes, and tests it."""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -21,6 +19,7 @@ from pith import (
     UserMessage,
 )
 from pith.events import Event, Notice, StepStarted, TextDelta
+from pith.host.checks import failure_excerpt
 from pith.host.model_sizes import LARGEST_GUIDED_MODEL, is_known_small
 from pith.plugins.guided.settings import GuidedSettings
 from pith.plugins.verify import summary
@@ -103,8 +102,6 @@ class Guided:
         """The workflow has read all of it. In the history it would only slow the next question."""
         if not self._working or result.name != "bash":
             return None
-        from pith.host.checks import failure_excerpt
-
         return replace(result, text=failure_excerpt(result.text, KEPT_OUTPUT))
 
     def listen(self, event: Event) -> None:

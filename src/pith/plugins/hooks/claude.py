@@ -1,5 +1,3 @@
-"""The hooks in a trusted project's `.claude/settings.json`, with that format's names and failure rules."""
-
 import asyncio
 import json
 

@@ -1,5 +1,3 @@
-"""The `[[hooks]]` of the settings: shell commands at the seams."""
-
 import re
 from typing import Any, Literal, get_args
 

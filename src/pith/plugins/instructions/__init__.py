@@ -1,5 +1,3 @@
-"""AGENTS.md, or else CLAUDE.md: the user's and the project's at the start, a subfolder's on first working there."""
-
 import hashlib
 import os
 import re

@@ -1,5 +1,3 @@
-"""Stops a turn at its step limit, and says when an answer was cut short."""
-
 from pith import CodingAgent, Plugin, Reply, Request
 from pith.events import Notice
 

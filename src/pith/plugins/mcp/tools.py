@@ -119,7 +119,7 @@ def _required(spec: ToolSpec) -> list[str]:
 
 
 def _signature(spec: ToolSpec) -> str:
-    names = (name + "?" * (name not in _required(spec)) for name in spec.parameters["properties"])
+    names = (name if name in _required(spec) else f"{name}?" for name in spec.parameters["properties"])
     return f"{spec.name}({', '.join(names)})"
 
 

@@ -1,5 +1,3 @@
-"""Notes that outlast a session: the remember tool, /memory, and the notes in a new session's prompt."""
-
 import asyncio
 import os
 import shlex
@@ -26,7 +24,7 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     @agent.tool(effects=lambda text: Effects(read_only=True, alone=True))
     async def remember(text: str) -> str:
-        """Save one lasting fact about this project, or a wish of the user's, for later sessions. No task progress."""
+        """Save one lasting fact about this project, or a user's preference, for later sessions. No task progress."""
         try:
             return await save_note(agent, text)
         except StoreError as error:

@@ -1,5 +1,3 @@
-"""/model and /think, and the model's name for status lines."""
-
 import asyncio
 from typing import Any
 

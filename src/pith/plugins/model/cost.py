@@ -1,5 +1,3 @@
-"""Prices each reply, keeps the totals, and stops a run at `max_cost`."""
-
 from __future__ import annotations
 
 import asyncio

@@ -1,5 +1,3 @@
-"""When a model stays down, the next one in `fallback` takes over for the rest of the run."""
-
 import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass

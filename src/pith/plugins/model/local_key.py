@@ -1,5 +1,3 @@
-"""Keeps the managed server's key from the model, should a command ever print it."""
-
 from pith import CodingAgent, Model, Plugin
 
 PLUGIN = Plugin("local_key", "Masks the key of the server that pith runs itself.", stage="model")

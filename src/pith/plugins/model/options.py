@@ -1,5 +1,3 @@
-"""Puts the user's choices of reasoning and sampling on each request."""
-
 from pith import CodingAgent, Plugin, Request
 
 PLUGIN = Plugin("options", "Sends `think`, `max_output` and `sampling` with each request.", stage="model")

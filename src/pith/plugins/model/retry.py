@@ -1,5 +1,3 @@
-"""Asks again after a temporary error, with a notice, and waits for a model that is loading."""
-
 import asyncio
 import time
 from contextlib import aclosing

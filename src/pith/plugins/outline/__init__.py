@@ -1,5 +1,3 @@
-"""The outline tool, and the outline that begins a read of a file too big to show."""
-
 import asyncio
 import math
 import re

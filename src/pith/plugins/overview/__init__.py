@@ -1,5 +1,3 @@
-"""Gives the first turn a short view of the workspace, which saves a small model several steps of looking."""
-
 import asyncio
 import os
 import re

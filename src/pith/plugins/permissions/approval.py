@@ -1,5 +1,3 @@
-"""Asks the user about whatever the mode and the rules leave open, and remembers an "always"."""
-
 import json
 
 from pith import Action, Call, CodingAgent, CommandError, Plugin, Question, Refusal, Result, SettingsError

@@ -1,5 +1,3 @@
-"""Hides the files that the workspace's .pithignore names, in .gitignore's form, from the tools."""
-
 import os
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""Plan mode: the model explores and presents a plan, and once the user approves, carries it out."""
-
 from pith import CodingAgent, ModelError, Outcome, Plugin, Question, Section, UserMessage
 from pith.events import Notice, State
 from pith.host.control_codes import visible

@@ -1,5 +1,3 @@
-"""The system prompt."""
-
 import sys
 
 from pith import CodingAgent, Plugin

@@ -1,5 +1,3 @@
-"""Notices replies that are useless: empty, repeating, only announcing an action, or calling an unknown tool."""
-
 import re
 from collections import Counter, deque
 from typing import NamedTuple

@@ -1,5 +1,3 @@
-"""Gives a local model the sampling that its family works best with, under whatever the user set."""
-
 import re
 import tomllib
 from functools import cache

@@ -1,5 +1,3 @@
-"""Puts every command in the sandbox, says when that is why one failed, and lets the user allow one run outside."""
-
 import os
 import shlex
 

@@ -1,5 +1,3 @@
-"""Keeps the file tools inside the same boundary as commands, in every mode."""
-
 import os
 from pathlib import Path
 

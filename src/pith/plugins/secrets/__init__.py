@@ -1,5 +1,3 @@
-"""Keeps secrets from the model, the journal and commands, and keeps a mask from taking a secret's place on disk."""
-
 import json
 import os
 import re

@@ -1,5 +1,3 @@
-"""The bash tool."""
-
 import asyncio
 import re
 from pathlib import Path

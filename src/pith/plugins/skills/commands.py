@@ -1,5 +1,3 @@
-"""Markdown commands: `.claude/commands/review.md` gives /review."""
-
 import re
 from functools import partial
 

@@ -1,5 +1,3 @@
-"""The agent tool: the same loop with a fresh context, of which the parent sees only a report."""
-
 import asyncio
 from functools import cache
 from itertools import takewhile

@@ -1,5 +1,3 @@
-"""The terminal tool: drives programs that need a keyboard, such as a debugger or an installer."""
-
 import asyncio
 import re
 import shlex

@@ -1,5 +1,3 @@
-"""Caps a small model's thinking: at the server where it can be, else by cutting the stream and asking again."""
-
 from contextlib import aclosing
 
 from msgspec.structs import replace

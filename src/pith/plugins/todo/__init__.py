@@ -1,5 +1,3 @@
-"""The to-do list: a tool for the model, a State for the user, and kept through compaction and resume."""
-
 import re
 from typing import Any, Literal
 

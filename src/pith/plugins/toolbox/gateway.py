@@ -1,5 +1,3 @@
-"""Chooses which tools the prompt lists. `more` names the others, describes one, or runs it."""
-
 import json
 from collections import Counter
 from fnmatch import fnmatchcase

@@ -1,5 +1,3 @@
-"""The `tools` setting: the model has the tools that it names, and those that the program itself adds."""
-
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace

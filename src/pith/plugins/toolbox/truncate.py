@@ -1,5 +1,3 @@
-"""No tool's result can flood the prompt."""
-
 from msgspec.structs import replace
 
 from pith import CodingAgent, Plugin, Result

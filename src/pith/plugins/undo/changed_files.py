@@ -1,5 +1,3 @@
-"""Without undo's checkpoints, the files that a command changed are found by their sizes and times."""
-
 import asyncio
 import os
 from itertools import islice

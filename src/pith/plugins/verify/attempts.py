@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from pith import Action, CodingAgent, Outcome, Plugin, Request, UserMessage
 from pith.events import Event, Noted, Notice, StepStarted
+from pith.host import checks
 from pith.plugins import escalation
+from pith.plugins.verify.commands import is_part_of
 from pith.plugins.verify.settings import VerifySettings
 from pith.plugins.verify.summary import Checked
 
@@ -95,7 +97,6 @@ class Attempts:
         return await self._after_a_failure(outcome.reason) if stuck and settings.attempts > 1 else None
 
     async def _verify(self, command: str, stuck_because: str) -> str | None:
-        from pith.host import checks
         from pith.plugins.verify import results
 
         agent, settings = self.agent, self.settings
@@ -169,8 +170,6 @@ class Attempts:
         return f"This task was tried before, and that work was rolled back. Take a different approach.\n{lines}"
 
     async def _report_changed_tests(self, command: str) -> None:
-        from pith.plugins.verify.commands import is_part_of
-
         changed = await self._start.changed() if self._start else {}
         if tests := [path for path, existed in changed.items() if is_part_of(command, path, existed)]:
             names = ", ".join(tests[:MOST_NAMED])

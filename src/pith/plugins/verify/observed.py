@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pith import Action, Call, CodingAgent, Result, UserMessage
 from pith.events import CallOutput, Event
+from pith.plugins.verify import commands
 from pith.plugins.verify.settings import VerifySettings
 from pith.plugins.verify.summary import Checked
 
@@ -64,8 +65,6 @@ class Observed:
     def _runs_tests(self, call: Call) -> bool:
         if call.name != "bash" or call.arguments.get("background"):
             return False
-        from pith.plugins.verify import commands
-
         command = str(call.arguments["command"])
         given = (commands.named_in(self.task), self.agent.settings_of(VerifySettings).verify)
         return bool(self.rerun) or commands.runs_tests(command) or command in given

@@ -1,5 +1,3 @@
-"""web_fetch and web_search."""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,5 +1,3 @@
-"""`--worktree NAME`: work outside the user's checkout, and commit the result on the branch `pith/NAME`."""
-
 import asyncio
 import textwrap
 

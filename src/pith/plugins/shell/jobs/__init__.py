@@ -1,5 +1,3 @@
-"""Background jobs: `bash` starts one, and `job` reads it, waits for it or stops it."""
-
 import asyncio
 from typing import Literal
 
