@@ -1,12 +1,10 @@
 """Where pith keeps its own files. None of them is inside a workspace."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class Folders(NamedTuple):
@@ -15,7 +13,7 @@ class Folders(NamedTuple):
     cache: Path  # what can be made again
 
     @classmethod
-    def find(cls, home: str | Path | None = None) -> Folders:
+    def find(cls, home: str | Path | None = None) -> Self:
         if home := home or os.environ.get("PITH_HOME"):
             path = Path(home).expanduser().resolve()
             return cls(path, path, path / "cache")

@@ -10,6 +10,7 @@ from pith import Action, CodingAgent, Outcome, Plugin, Request, UserMessage
 from pith.events import Event, Noted, Notice, StepStarted
 from pith.host import checks
 from pith.plugins import escalation
+from pith.plugins.verify import results
 from pith.plugins.verify.commands import is_part_of
 from pith.plugins.verify.settings import VerifySettings
 from pith.plugins.verify.summary import Checked
@@ -97,8 +98,6 @@ class Attempts:
         return await self._after_a_failure(outcome.reason) if stuck and settings.attempts > 1 else None
 
     async def _verify(self, command: str, stuck_because: str) -> str | None:
-        from pith.plugins.verify import results
-
         agent, settings = self.agent, self.settings
         self._say(f"Checking with `{command}`.")
         checked = await checks.run(agent.workspace, agent.filter, command, settings.verify_timeout)

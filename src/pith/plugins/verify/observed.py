@@ -1,18 +1,13 @@
 """What a turn was seen to do: whether it acted, and which tests ran before and after."""
 
-from __future__ import annotations
-
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from pith import Action, Call, CodingAgent, Result, UserMessage
 from pith.events import CallOutput, Event
-from pith.plugins.verify import commands
+from pith.plugins.verify import commands, results
+from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 from pith.plugins.verify.summary import Checked
-
-if TYPE_CHECKING:
-    from pith.plugins.verify.results import TestRun
 
 
 class Observed:
@@ -51,8 +46,6 @@ class Observed:
     def after_a_call(self, result: Result, call: Call) -> None:
         if (output := self._outputs.pop(call.id, None)) is None or result.status not in ("ok", "error"):
             return
-        from pith.plugins.verify import results
-
         run = results.of_call(self.rerun or str(call.arguments["command"]), result, "".join(output))
         self.current[run.command] = run
         self.commands.setdefault(run.command, "" if self.rerun else call.directory)

@@ -1,10 +1,8 @@
 """The workspace as it was when a turn's attempts began, and the way back to it."""
 
-from __future__ import annotations
-
 import asyncio
 import time
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pith import CodingAgent
 from pith.plugins.undo import checkpoints
@@ -27,7 +25,7 @@ class StartingPoint:
         self._has_undo = "undo" in agent.plugins
 
     @classmethod
-    async def take(cls, agent: CodingAgent) -> StartingPoint:
+    async def take(cls, agent: CodingAgent) -> Self:
         start = cls(agent)
         store = start._store
         try:

@@ -1,15 +1,11 @@
 """A run of the tests, as front ends and the user are told of it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING
+from typing import Self
 
 from pith.events import Event
 from pith.host.words import count, one_line, some
-
-if TYPE_CHECKING:
-    from pith.plugins.verify.results import TestRun
+from pith.plugins.verify.results import TestRun
 
 MOST_NAMED = 3
 MOST_LISTED = 100
@@ -25,7 +21,7 @@ class Checked(Event, tag="checked"):
     failing: tuple[str, ...]  # their names, if the runner says
 
     @classmethod
-    def of(cls, run: TestRun) -> Checked:
+    def of(cls, run: TestRun) -> Self:
         return cls(run.command, run.ok, run.code, run.passed, tuple(filter(None, run.failures))[:MOST_LISTED])
 
     def describe(self) -> str:
