@@ -73,7 +73,10 @@ def _declared(module: Any, name: str, source: str) -> list[Loaded]:
     found = [Loaded(plugin, source, setup, find_model)] if setup or find_model or plugin is declared else []
     if plugin is declared or not found:  # beside a bare setup(), PLUGINS may be the module's own business
         for part in getattr(module, "PLUGINS", ()):
-            found += _declared(import_module(f"{module.__name__}.{part}"), part, f"{source}.{part}")
+            if isinstance(part, Plugin):  # only a switch, which the module's code looks for in `agent.plugins`
+                found.append(Loaded(part, source))
+            else:
+                found += _declared(import_module(f"{module.__name__}.{part}"), part, f"{source}.{part}")
     if not found:
         error = "it has no setup(agent). If it is a helper, begin its name with _."
     elif inspect.iscoroutinefunction(setup):

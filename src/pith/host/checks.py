@@ -31,11 +31,13 @@ class CheckResult(NamedTuple):
         return (failures[:1] or lines[-1:] or [self.ending])[0][:200]
 
 
-async def run(workspace: Workspace, mask: Filter, command: str, seconds: float) -> CheckResult:
+async def run(
+    workspace: Workspace, mask: Filter, command: str, seconds: float, *, read_only: bool = False
+) -> CheckResult:
     """In the sandbox, from the workspace's root. The model's own shell stays where it is."""
     capture = Capture(mask, workspace.folders.spill, LONGEST_OUTPUT, lambda text: None)
     from_the_root = f"cd {shlex.quote(str(workspace.root))} || exit; {command}"
-    code = await workspace.shell.run_aside(from_the_root, capture.add, seconds)
+    code = await workspace.shell.run_aside(from_the_root, capture.add, seconds, read_only=read_only)
     return CheckResult(code, capture.finish())
 
 

@@ -40,6 +40,22 @@ PLUGIN = Plugin(
     settings=GuidedSettings,
     tags=["fit"],
 )
+PLUGINS = [
+    Plugin(
+        "small_edits",
+        "In the guided workflow, tries edits such as `<` to `<=` against a failing test, without the model.",
+        stage="assist",
+        needs=["guided"],
+        tags=["fit"],
+    ),
+    Plugin(
+        "reproduction",
+        "In the guided workflow, has the model write a failing test for a bug that no test shows.",
+        stage="assist",
+        needs=["guided"],
+        tags=["fit"],
+    ),
+]
 
 
 def setup(agent: CodingAgent) -> None:

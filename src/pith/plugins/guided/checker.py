@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from pith.plugins.verify.project import Changes, Project
 from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 LEAST_SECONDS = 5
-WORTH_SELECTING = 3  # seconds that all the tests take
+WORTH_SELECTING = 1.5  # seconds that all the tests take
 
 
 class Verdict(NamedTuple):
@@ -30,11 +31,12 @@ class Verdict(NamedTuple):
 class Checker:
     def __init__(self, agent: CodingAgent, project: Project, task: str, baseline: TestRun, limit: float) -> None:
         self._agent, self._project, self._task, self.baseline = agent, project, task, baseline
+        self._in_workspace = baseline  # the baseline may come to hold a test that only the copy has
+        self._quickest = self._limit = limit
         self._scratch: Scratch | None = None
         self._only_in_copy: list[str] | None = None  # tests that fail there whatever the code, as those that need .git
         # A candidate may loop forever, and need not be waited for much longer than the tests took.
         self._seconds = min(limit, LEAST_SECONDS + 3 * baseline.seconds) if baseline.ran_through else limit
-        self._limit = limit
 
     def judge(self, before: TestRun, after: TestRun, targets: Sequence[str], changes: Changes) -> Verdict:
         """A test that was not seen to pass is not fixed: the run may have crashed, hung or ended early."""
@@ -51,11 +53,11 @@ class Checker:
 
     def judge_in_the_workspace(self, run: TestRun, targets: Sequence[str]) -> Verdict:
         self._only_in_copy = []
-        return self.judge(self.baseline, run, targets, self._project.changes)
+        return self.judge(self._in_workspace, run, targets, self._project.changes)
 
     async def check(self, changes: Changes, before: TestRun, targets: Sequence[str]) -> Verdict:
         scratch, command = await self._copy(), self.baseline.command
-        if selection := self._selection(targets):
+        if self.baseline.seconds >= WORTH_SELECTING and (selection := self._selection(targets)):
             run = await scratch.test(changes, command, self._seconds, PYTEST_ADDOPTS=selection)
             if run.failures.keys() >= set(targets) or run.code is None:
                 return Verdict(run, list(targets), [name for name in run.failures if name not in before.failures])
@@ -66,6 +68,25 @@ class Checker:
             self._only_in_copy = [name for name in untouched.failures if name not in self.baseline.failures]
             verdict = self.judge(before, run, targets, changes)
         return verdict
+
+    async def run_all(self, changes: Changes) -> TestRun:
+        return await (await self._copy()).test(changes, self.baseline.command, self._seconds)
+
+    async def may_fix(self, changes: Changes, target: str) -> bool:
+        """A quick look at one test. It is confined, since a blind edit may turn a safety check around."""
+        selection = self._selection([target])
+        variables = {"PYTEST_ADDOPTS": f"{selection} -x --tb=no"} if selection else {}
+        seconds = min(self._seconds, 1.5 + 2 * self._quickest) if self.baseline.ran_through else LEAST_SECONDS / 2
+        run = await (await self._copy()).test(changes, self.baseline.command, seconds, confined=True, **variables)
+        if run.code is not None and run.ran_through:
+            self._quickest = min(self._quickest, run.seconds)
+        return (
+            run.ok
+            if selection
+            else run.ran_through
+            and not run.failures.keys() - self.baseline.failures.keys()
+            and target not in run.failures
+        )
 
     async def suspicion(self, changes: Changes, failing: Sequence[str]) -> Suspicion:
         if WHOLE_COMMAND in failing or not any(name.endswith(".py") for name in self._project.sources):
@@ -84,11 +105,14 @@ class Checker:
 
     def _selection(self, targets: Sequence[str]) -> str:
         """With pytest, the failing tests can be run first and alone, without a change to the approved command."""
-        names = {match[1] if (match := re.search(r"\.py::(?:\w+::)*(\w+)", name)) else "" for name in targets}
-        if self.baseline.seconds < WORTH_SELECTING or not all(names) or not 0 < len(names) <= 20:
+        found = [re.match(r"(.+?\.py)::(?:\w+::)*(\w+)", name) for name in targets]
+        files, names = ({match[part] for match in found if match} for part in (1, 2))
+        if not all(found) or not 0 < len(names) <= 20:
             return ""
         inherited = self._agent.workspace.shell.variables.get("PYTEST_ADDOPTS", "")
-        return f"{inherited} -k '{' or '.join(sorted(names))}'"
+        # Naming the files saves collecting all the others.
+        known = sorted(files) if files <= set(self._project.names) and "cd " not in self.baseline.command else []
+        return f"{inherited} {shlex.join([*known, '-k', ' or '.join(sorted(names))])}"
 
 
 def _accounts_for_all(before: TestRun, after: TestRun, fixes: bool, excused: Sequence[str]) -> bool:

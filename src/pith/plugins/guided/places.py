@@ -92,7 +92,7 @@ def failing_test(read: Callable[[str], list[str]], name: str, stack: Sequence[tu
     # The innermost frame may be a helper that the test has passed in.
     rows, line = next((frame for frame in frames if "test" in frame[0][_start_of_test(*frame) - 1]), frames[0])
     end = line
-    while end < min(len(rows), line + 8) and _is_open("".join(rows[line - 1 : end])):
+    while end < min(len(rows), line + 8) and is_open("".join(rows[line - 1 : end])):
         end += 1
     before = rows[_start_of_test(rows, line) - 1 : line - 1]
     before = [row for row in before if row.strip() and not _is_one_assertion(row)]
@@ -106,7 +106,7 @@ def _start_of_test(rows: list[str], line: int) -> int:
     return next((at for at in range(line - 1, 0, -1) if indent and head.match(rows[at - 1])), max(line - 6, 1))
 
 
-def _is_open(code: str) -> bool:
+def is_open(code: str) -> bool:
     bare = re.sub(r"""(["'])(?:\\.|(?!\1).)*\1""", "", code)
     return sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
 
@@ -114,7 +114,7 @@ def _is_open(code: str) -> bool:
 def _is_one_assertion(row: str) -> bool:
     return bool(
         re.match(r"\s*(?:(?:\w+\.)?(?:assert|(?:deep|strict|not)*[Ee]qual\(|ok\()|expect\(|#|//)", row)
-    ) and not _is_open(row)
+    ) and not is_open(row)
 
 
 def _files(project: Project, evidence: Evidence, stacks: list[list[tuple[str, int]]]) -> list[str]:

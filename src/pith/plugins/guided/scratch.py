@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Mapping
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from pith import CodingAgent
@@ -47,6 +47,7 @@ class Scratch:
         self.folder = Path(tempfile.mkdtemp(dir=agent.workspace.boundary.make_temp()))
         self.root = self.folder / "copy" / project.root.name
         self._written: set[str] = set()
+        self._stamps = count(1_000_000_000)
 
     def fill(self) -> None:
         project = self._project
@@ -89,20 +90,19 @@ class Scratch:
     def _moved(self, words: str) -> str:
         return re.sub(rf"{re.escape(str(self._project.root))}(?![\w.-])", lambda _: str(self.root), words)
 
-    async def test(self, changes: Changes, command: str, seconds: float, **variables: str) -> TestRun:
-        project = self._project
+    async def test(
+        self, changes: Changes, command: str, seconds: float, *, confined: bool = False, **variables: str
+    ) -> TestRun:
+        """`confined` leaves the tests no network, and nothing to write to but the temporary folder."""
+        project, changes = self._project, self._project.overlay | changes
         for name in self._written | changes.keys():
             self._put(name, changes.get(name, project.original(name)))
         self._written = set(changes)
         settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in self._variables(variables).items())
         moved = self._moved(command)
         began = time.monotonic()
-        done = await checks.run(
-            self._agent.workspace,
-            self._agent.filter,
-            f"cd {shlex.quote(str(self.root))} || exit; export {settings}; {moved}",
-            seconds,
-        )
+        script = f"cd {shlex.quote(str(self.root))} || exit; export {settings}; {moved}"
+        done = await checks.run(project.workspace, self._agent.filter, script, seconds, read_only=confined)
         output = done.output.replace(str(self.root), str(project.root))
         return results.read(command, done.code, output, time.monotonic() - began)
 
@@ -123,6 +123,8 @@ class Scratch:
                     file.write(text.decode(original.read_bytes() if original.exists() else b"").encode(content))
                 if original.exists():
                     shutil.copymode(original, path)
+                if path.suffix == ".py":  # compiled files go by size and whole seconds, which two candidates may share
+                    os.utime(path, (stamp := next(self._stamps), stamp))
         except (OSError, UnicodeError, text.NotText) as error:
             raise CannotCopy(str(error)) from None
 
@@ -135,13 +137,7 @@ class Scratch:
             self._moved(inherited.get("PYTHONPATH", "")),
         ]
         paths += [str(self.root / top) for top in sorted(filter(None, tops))]
-        # Compiled files go by the source's size and time in seconds, which two candidates may share.
-        return {
-            **extra,
-            "PYTHONPATH": ":".join(filter(None, paths)),
-            "PYTHONDONTWRITEBYTECODE": "1",
-            **_SHARED_ENVIRONMENT,
-        }
+        return {**extra, "PYTHONPATH": ":".join(filter(None, paths)), **_SHARED_ENVIRONMENT}
 
 
 def _import_root(root: Path, name: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pith import CodingAgent
 from pith.events import Notice
@@ -13,22 +14,33 @@ from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Unchanged
 from pith.plugins.guided.checker import Checker, Verdict
 from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.guided.reproduction import reproduce
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
+from pith.plugins.guided.small_edits import SmallEdits
 from pith.plugins.guided.tries import Tries
-from pith.plugins.verify import results
+from pith.plugins.verify import intent, results
 from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project, is_test
 from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 
 COST_OF_A_MISS = 1.0  # taken off a place's score for each failed try, so that the search widens
+FIRST_EDITS = 15  # seconds of small edits before the model is asked
+LATER_EDITS = 0.4  # and after each of its tries, as a share of that try's time
 MOST_QUOTED = 3  # files
 _CRASH = re.compile(r"(?m)^(?!Assertion)\w+Error\b|is not (?:defined|a function)")
 
 
 class Steered(Exception):
     """The user has said more, so what was tried may no longer be wanted."""
+
+
+class Step(NamedTuple):
+    file: str
+    text: str
+    verdict: Verdict
+    line: int = 0  # of a small edit
 
 
 class Search:
@@ -43,6 +55,7 @@ class Search:
         self._allowed = 2 * self._at_one_place
         self._read: dict[tuple[str, int], bool] = {}
         self.tries = 0
+        self.small_edits: list[str] = []  # the lines that pith changed without the model
         self.labels: dict[str, None] = {}  # the places that were tried
         self.broken: dict[str, None] = {}  # the tests that candidates broke
 
@@ -52,10 +65,12 @@ class Search:
         project, checker = self._project, self._checker
         run, failing = checker.baseline, list(targets)
         while failing and (found := await self._improve(scope, run, failing)):
-            file, text, verdict = found
+            file, text, verdict, line = found
             may_suffice = verdict.wins and project.changes and file not in project.changes
             if may_suffice and (await checker.check({file: text}, checker.baseline, targets)).wins:
                 project.changes.clear()  # the earlier steps were beside the point
+                self.small_edits.clear()
+            self.small_edits += [f"{file}:{line}"] if line else []
             project.changes[file] = text
             run, failing = verdict.run, verdict.failing
             self._allowed = max(self._allowed, self.tries + self._at_one_place)
@@ -83,11 +98,22 @@ class Search:
             self._reject(tries, verdict)
         return False
 
-    async def _improve(self, scope: Scope, run: TestRun, failing: list[str]) -> tuple[str, str, Verdict] | None:
+    async def reproduce(self, suspects: Sequence[Place]) -> list[str]:
         assert self._checker
-        project, open_places = self._project, await self._rank(scope, run, failing)
+        found = await reproduce(self._asker, self._project, self._checker, self._task, suspects, self.may_read)
+        said = "It fails, so it will judge the candidates." if found else "It gave none that shows the bug."
+        self._agent.emit(Notice("guided", f"No test fails, so the model was asked for one. {said}"))
+        return found
+
+    async def _improve(self, scope: Scope, run: TestRun, failing: list[str]) -> Step | None:
+        assert self._checker
+        project, (open_places, edits) = self._project, await self._rank(scope, run, failing)
+        seconds = FIRST_EDITS
         while open_places and self._may_go_on():
+            if edits and seconds and (step := await self._try_small_edits(edits, seconds, run, failing)):
+                return step
             tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
+            began, seconds = time.monotonic(), 0
             if tries.count == self._at_one_place or not await self.may_read(tries.place):
                 del open_places[tries]
                 continue
@@ -95,19 +121,44 @@ class Search:
                 text = await self._candidate(tries)
             except Discarded:
                 continue
+            finally:
+                seconds = (time.monotonic() - began) * LATER_EDITS
             verdict = await self._checker.check(project.changes | {tries.place.file: text}, run, failing)
-            fixed = set(failing) - set(verdict.failing)
-            # Any code that ends at all cures a hang, so that alone is no progress.
-            if verdict.wins or (fixed and not verdict.broken and run.code is not None):
-                rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
-                self._say(tries, f"it fixes {count(len(fixed), 'test')}{rest}")
-                return tries.place.file, text, verdict
+            if progress := _progress(run, failing, verdict):
+                self._say(tries, progress)
+                return Step(tries.place.file, text, verdict)
             self._reject(tries, verdict)
         return None
 
-    async def _rank(self, scope: Scope, run: TestRun, failing: list[str]) -> dict[Tries, float]:
+    async def _try_small_edits(
+        self, edits: SmallEdits, seconds: float, run: TestRun, failing: list[str]
+    ) -> Step | None:
+        """One that fixes only some of the tests may do so by chance, so it waits for a better one."""
+        checker, project, found = self._checker, self._project, list[tuple[Step, str]]()
+        assert checker
+
+        async def is_enough(place: Place, line: int, text: str) -> bool:
+            self.stop_if_steered()
+            changes = project.changes | {place.file: text}
+            if not await self.may_read(place) or not await checker.may_fix(changes, failing[0]):
+                return False
+            verdict = await checker.check(changes, run, failing)
+            if progress := _progress(run, failing, verdict):
+                found.append((Step(place.file, text, verdict, line), f"{place.file}:{line}: {progress}"))
+            return verdict.wins
+
+        await edits.search(seconds, is_enough)
+        if not found:
+            return None
+        step, outcome = min(found, key=lambda pair: len(pair[0].verdict.failing))
+        self._agent.emit(Notice("small_edits", f"Small edit {edits.count}, at {outcome}."))
+        return step
+
+    async def _rank(
+        self, scope: Scope, run: TestRun, failing: list[str]
+    ) -> tuple[dict[Tries, float], SmallEdits | None]:
         assert self._checker
-        project, files = self._project, scope.suspects
+        agent, project, files = self._agent, self._project, scope.suspects
         evidence = Evidence(self._task, files, {name: run.failures[name] for name in failing[:20]})
         open_files = files or project.sources
         if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
@@ -119,13 +170,17 @@ class Search:
         for file, line in list(quoted.items())[-MOST_QUOTED:]:
             await self.may_read(Place(file, line, line))
         failure = prompts.failure(project, run, failing)
-        ranked: dict[str | Place, tuple[Tries, float]] = {}
-        for place, score in await asyncio.to_thread(places.rank, project, evidence):
+        ranked = [one for one in await asyncio.to_thread(places.rank, project, evidence) if scope.allows(one[0].file)]
+        tries: dict[str | Place, tuple[Tries, float]] = {}
+        for place, score in ranked:
             # A short file is shown whole, so its other functions need no tries of their own.
             key = place.file if places.is_short(project, place.file) else place
-            if key not in ranked and scope.allows(place.file):
-                ranked[key] = Tries(self._agent, self._asker, project, place, self._task, failure), score
-        return dict(ranked.values())
+            if key not in tries:
+                tries[key] = Tries(agent, self._asker, project, place, self._task, failure), score
+        # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
+        is_a_fix = not intent.asks_for_more_than_a_fix(self._task) and not any(is_test(one.file) for one, _ in ranked)
+        may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
+        return dict(tries.values()), SmallEdits(project, ranked, evidence.suspicion) if may_edit else None
 
     async def _candidate(self, tries: Tries) -> str:
         self.tries += 1
@@ -180,6 +235,15 @@ class Search:
 
     def _say(self, tries: Tries, outcome: str) -> None:
         self._agent.emit(Notice("guided", f"Try {self.tries}, {tries.place.label}: {outcome}."))
+
+
+def _progress(before: TestRun, failing: list[str], verdict: Verdict) -> str:
+    """What a candidate achieves, or "". Any code that ends at all cures a hang, so that alone is nothing."""
+    fixed = set(failing) - set(verdict.failing)
+    if not (verdict.wins or (fixed and not verdict.broken and before.code is not None)):
+        return ""
+    rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
+    return f"it fixes {count(len(fixed), 'test')}{rest}"
 
 
 def _test_files(tests: Sequence[str]) -> set[str]:

@@ -64,8 +64,13 @@ class Workflow:
 
         checker = Checker(agent, project, task, baseline, self._time_limit(scope.command)) if baseline else None
         search = Search(agent, self._asker, project, checker, task)
+        may_reproduce = wants_a_fix and not targets and not intent.asks_for_more_than_a_fix(task)
         try:
-            await (search.repair(scope, targets) if targets else self._change(search, scope))
+            is_wanted = checker and may_reproduce and "reproduction" in agent.plugins
+            reproduced = await search.reproduce(scope.places) if is_wanted else []
+            await (
+                search.repair(scope, targets or reproduced) if targets or reproduced else self._change(search, scope)
+            )
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
             return None
@@ -80,7 +85,7 @@ class Workflow:
         for name, text in changes.items():
             await self._apply(name, text)
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
-        return reports.applied(verdict, targets, self._remark)
+        return reports.applied(verdict, targets, bool(reproduced), search.small_edits, self._remark)
 
     async def _change(self, search: Search, scope: Scope) -> None:
         """A file at a time, each shown what the others have become. The tests can only judge the whole."""

@@ -22,6 +22,7 @@ class Project:
         self.workspace, self.root, self._mask = workspace, workspace.root, mask
         self.readable: set[str] = set()  # the files that a read call was allowed for
         self.changes: Changes = {}
+        self.overlay: Changes = {}  # for the copy that candidates are tested in, and never applied
         self._originals: dict[str, str | None] = {}
 
     @cached_property
@@ -51,7 +52,7 @@ class Project:
             return None
 
     def text(self, name: str) -> str:
-        return self.changes.get(name, self.original(name) or "")
+        return self.changes.get(name, self.overlay.get(name) or self.original(name) or "")
 
     def rows(self, name: str) -> list[str]:
         return lines.split(self.text(name))

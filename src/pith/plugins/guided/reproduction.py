@@ -1,0 +1,112 @@
+"""For a bug that no test shows, has the model write one that does. It stays in the copy, and judges the candidates."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+from pith import UserMessage
+from pith.host.code import languages
+from pith.host.files import lines
+from pith.host.words import fenced
+from pith.plugins.guided import places
+from pith.plugins.guided.alignment import indented
+from pith.plugins.guided.asking import Asker, blocks
+from pith.plugins.guided.checker import Checker
+from pith.plugins.guided.places import Place
+from pith.plugins.verify import intent, results
+from pith.plugins.verify.commands import is_test_file
+from pith.plugins.verify.project import Project
+
+TRIES = 2
+LONGEST_EXAMPLE = 8  # lines that are shown
+LONGEST_REPLY = 160  # tokens
+_HEAD = re.compile(r"\s*(?:def test\w*\((?:self|\w*)(?:, \w+)*\)|(?:\w+\.)?(?:it|test)\(['\"`].*\{\s*$)")
+PROMPT = """\
+A test in {file}:
+{example}
+
+A user reports this bug:
+{task}
+
+Write one test like the one above for the user's case, with a single assertion of the correct behaviour."""
+
+
+async def reproduce(
+    asker: Asker,
+    project: Project,
+    checker: Checker,
+    task: str,
+    suspects: Sequence[Place],
+    may_read: Callable[[Place], Awaitable[bool]],
+) -> list[str]:
+    """The name of the new failing test, if there is one. It is then in `project.overlay`, and in the baseline."""
+    example = _example(project, task, suspects)
+    if not example or not await may_read(example):
+        return []
+    file, language = example.file, languages.language_of(example.file) or ""
+    rows, shown = project.rows(file), project.shown(file)[example.first - 1 : example.last]
+    if len(shown) > LONGEST_EXAMPLE:
+        shown = _shortened(shown, language)
+    prompt = PROMPT.format(file=file, example=fenced(textwrap.dedent("\n".join(shown)), language), task=task)
+    head = re.sub(r"(?<=def test)\w*|(?<=\(['\"`]).*(?=['\"`],)", "_reported_bug", shown[0].strip(), count=1)
+    if language == "python":  # its parameters may come from a decorator that the new test lacks
+        head = re.sub(r"\((self)?.*", r"(\1):", head)
+    for attempt in range(TRIES):
+        opening = f"```{language}\n{head}\n"
+        reply = await asker.ask([UserMessage(prompt)], 0.8 if attempt else 0.1, LONGEST_REPLY, bool, opening)
+        code = lines.split("".join(blocks(reply)[:1]))
+        start = next((at for at, row in enumerate(code) if _HEAD.match(row)), None)
+        if start is None:
+            continue
+        test = indented(code[start:], rows[example.first - 1 : example.last])
+        project.overlay[file] = "\n".join([*rows[: example.last], "", *test, *rows[example.last :], ""])
+        run = await checker.run_all({})
+        new = [name for name in run.failures if name not in checker.baseline.failures]
+        if new and run.ran_through and _shows_the_bug(project, task, run.failures[new[0]]):
+            checker.baseline = run
+            return new[:1]
+    project.overlay.clear()
+    return []
+
+
+def _shows_the_bug(project: Project, task: str, report: str) -> bool:
+    """A wrong name or argument in the test itself fails too, but no fix would make it pass."""
+    error = re.search(r"(?m)^(?!Assertion)(\w+(?:Error|Exception))\b", results.message(report))
+    in_source = any(file in project.sources for file, _ in results.frames(report, project.root)[:1])
+    return not error or error[1] in task or (in_source and bool(re.search(r"(?i)crash|raise|throw|error", task)))
+
+
+def _example(project: Project, task: str, suspects: Sequence[Place]) -> Place | None:
+    """The test that is most like what is needed. The new one goes beside it, and so has its imports."""
+    names = intent.identifiers(task) | {place.function.name for place in suspects[:2] if place.function}
+    topic = intent.topic(task)
+
+    def likeness(test: Place) -> float:
+        text = "\n".join(project.rows(test.file)[test.first - 1 : test.last][:LONGEST_EXAMPLE])
+        return 3 * len(names & set(re.findall(r"\w+", text))) + len(topic & intent.topic(text)) - len(text) / 1000
+
+    files = [name for name in project.names if is_test_file(name) and languages.language_of(name)]
+    best = max(
+        (test for file in files[: places.MOST_INDEXED] for test in _tests(project, file)), key=likeness, default=None
+    )
+    return best if best and likeness(best) > 1 else None
+
+
+def _tests(project: Project, file: str) -> Iterator[Place]:
+    """By indentation, which tells where a test ends in Python and in JavaScript alike. A group is no test."""
+    rows = project.rows(file)
+    heads = [at for at, row in enumerate(rows) if _HEAD.match(row)]
+    for at, following in zip(heads, [*heads[1:], len(rows)], strict=False):
+        depth = len(rows[at]) - len(rows[at].lstrip())
+        outside = (end for end in range(at + 1, len(rows)) if rows[end][: depth + 1].strip())
+        end = next(outside, len(rows))
+        if end <= following:
+            yield Place(file, at + 1, end + 1 if end < len(rows) and rows[end].lstrip().startswith("}") else end)
+
+
+def _shortened(rows: list[str], language: str) -> list[str]:
+    """Its first whole statements, and how it ends."""
+    ends = [at for at in range(2, LONGEST_EXAMPLE + 1) if not places.is_open("".join(rows[1:at]))]
+    return rows[: ends[-1] if ends else LONGEST_EXAMPLE] + ([] if language == "python" else rows[-2:])

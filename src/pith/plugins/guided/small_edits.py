@@ -1,0 +1,46 @@
+"""Tries small edits on the lines that a failing test points to. One takes a test run; a model's reply takes dozens."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+
+from pith.plugins.guided import mutations
+from pith.plugins.guided.places import Place, Suspicion
+from pith.plugins.verify.project import Project
+
+MOST_PLACES = 6
+
+
+class SmallEdits:
+    """The edits at the ranked places, likeliest first."""
+
+    def __init__(self, project: Project, ranked: Sequence[tuple[Place, float]], suspicion: Suspicion) -> None:
+        scored = {}
+        for place, score in ranked[:MOST_PLACES]:
+            lines, source = suspicion.get(place.file), project.text(place.file)
+            # A place may be only the likeliest lines of a long function.
+            whole = next((one for one in project.functions(place.file) if one.first <= place.first <= one.last), place)
+            for mutation in mutations.of(place.file, source, whole.first, whole.last):
+                weight = mutation.weight * (score / ranked[0][1]) ** 2
+                if lines and whole is not place:
+                    # A statement of several lines is traced at some of them only.
+                    weight *= lines.get(mutation.line) or lines.get(mutation.line - 1, 0) / 2
+                    weight /= max(lines.get(line, 0) for line in range(whole.first, whole.last + 1)) or 1
+                elif not place.first <= mutation.line <= place.last:
+                    weight /= 2
+                if weight:
+                    scored[place.file, mutation[:4]] = weight, place, mutation
+        best_first = sorted(scored.values(), key=lambda one: -one[0])
+        self._pending: Iterator[tuple[Place, int, str]] = (
+            (place, one.line, one.applied_to(project.text(place.file))) for _, place, one in best_first
+        )
+        self.count = 0
+
+    async def search(self, seconds: float, is_enough: Callable[[Place, int, str], Awaitable[bool]]) -> None:
+        """Offers each edit's place, line and new text, until one is enough or the time is up."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and (edit := next(self._pending, None)):
+            self.count += 1
+            if await is_enough(*edit):
+                return
