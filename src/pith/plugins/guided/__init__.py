@@ -42,6 +42,13 @@ PLUGIN = Plugin(
 )
 PLUGINS = [
     Plugin(
+        "line_rewrites",
+        "In the guided workflow, has the model write each suspect line again without seeing it.",
+        stage="assist",
+        needs=["guided"],
+        tags=["fit"],
+    ),
+    Plugin(
         "small_edits",
         "In the guided workflow, tries edits such as `<` to `<=` against a failing test, without the model.",
         stage="assist",

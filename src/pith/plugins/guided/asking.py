@@ -13,6 +13,8 @@ from pith.plugins.guided import prompts
 
 _FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$")
 LONGEST_INSTRUCTIONS = 2000  # characters
+LONGEST_LINE = 48  # tokens
+Finished = Callable[[str, str], str | None]  # given the reply so far and its newest part: all that is wanted, or None
 
 
 class Exchange(Value):
@@ -30,7 +32,8 @@ def blocks(text: str) -> list[str]:
 
 class Asker:
     def __init__(self, agent: CodingAgent, base: Request) -> None:
-        self._agent, self._can_continue = agent, agent.model.info.server == "llama.cpp"
+        self._agent, self.can_continue = agent, agent.model.info.server == "llama.cpp"
+        self.can_continue &= (agent.settings.think or "off") == "off"
         # Of the usual system prompt, the user's and the project's instructions matter here, and the tools do not.
         extra = base.system.partition(agent.instructions[0])[2] if agent.instructions else ""
         system = f"{prompts.SYSTEM}\n\n{extra.strip()[:LONGEST_INSTRUCTIONS]}".strip()
@@ -45,6 +48,27 @@ class Asker:
         opening: str = "",
     ) -> str:
         """`opening` is how the reply should begin. A server that can go on from it saves the time of a preamble."""
+
+        def finished(text: str, newest: str) -> str | None:
+            if "`" in newest and (found := blocks(text)) and is_complete(found[-1]):
+                return text[: text.rindex("```") + 3]
+            return None
+
+        return await self._ask(messages, temperature, most_tokens, finished, opening)
+
+    async def finish_line(self, messages: Sequence[Message], temperature: float, opening: str) -> str:
+        """The rest of the opening's last line. Only for a server that `can_continue`."""
+
+        def finished(text: str, newest: str) -> str | None:
+            return text if "\n" in text[len(opening) :] else None
+
+        reply = await self._ask(messages, temperature, LONGEST_LINE, finished, opening)
+        rest, newline, _ = reply[len(opening) :].partition("\n")
+        return rest if newline and reply.startswith(opening) else ""
+
+    async def _ask(
+        self, messages: Sequence[Message], temperature: float, most_tokens: int, finished: Finished, opening: str
+    ) -> str:
         agent, settings = self._agent, self._agent.settings
         think = settings.think or "off"
         sampling = self._base.sampling | {"temperature": temperature} | settings.sampling
@@ -52,14 +76,14 @@ class Asker:
             sampling["seed"] = seed + agent.turn.steps
         limit = settings.max_output or (most_tokens if think == "off" else None)  # thinking has a budget of its own
         request = replace(self._base, messages=tuple(messages), think=think, max_output=limit, sampling=sampling)
-        opening = opening if self._can_continue and think == "off" else ""
+        opening = opening if self.can_continue else ""
         try:
-            reply = await agent.consult(request, through=_Draft(agent.model, is_complete, agent.filter(opening)))
+            reply = await agent.consult(request, through=_Draft(agent.model, finished, agent.filter(opening)))
         except ModelError as error:
             if not opening or error.fault != "fatal":
                 raise
-            self._can_continue = False  # some builds and templates refuse it
-            return await self.ask(messages, temperature, most_tokens, is_complete)
+            self.can_continue = False  # some builds and templates refuse it
+            return await self._ask(messages, temperature, most_tokens, finished, "")
         agent.record("guided.exchange", Exchange(messages[-1].text, reply.text))
         return reply.text
 
@@ -67,13 +91,13 @@ class Asker:
 class _Draft:
     """Shows the reply as thinking, since it is no answer to the user, and ends it early."""
 
-    def __init__(self, inner: Model, is_complete: Callable[[str], bool], opening: str) -> None:
-        self.inner, self.info, self._is_complete, self._opening = inner, inner.info, is_complete, opening
+    def __init__(self, inner: Model, finished: Finished, opening: str) -> None:
+        self.inner, self.info, self._finished, self._opening = inner, inner.info, finished, opening
 
     async def stream(self, request: Request) -> Stream:
         if self._opening:
             request = replace(request, messages=(*request.messages, Reply(self._opening)))
-        text, closed = "", 0
+        text = ""
         async with aclosing(self.inner.stream(request)) as items:
             async for item in items:
                 if not isinstance(item, TextDelta):
@@ -82,14 +106,11 @@ class _Draft:
                     continue
                 text += item.text
                 yield ReasoningDelta(item.text)
-                if "`" in item.text and len(found := blocks(self._whole(text))) > closed:
-                    closed = len(found)
-                    if self._is_complete(found[-1]):
-                        break
+                if whole := self._finished(self._whole(text), item.text):
+                    break
             else:
                 return
-        usage, text = tokens.usage_of_cut(self.info, request, tokens.of_text(text)), self._whole(text)
-        yield Reply(text[: text.rindex("```") + 3], usage=usage)
+        yield Reply(whole, usage=tokens.usage_of_cut(self.info, request, tokens.of_text(text)))
 
     def _whole(self, text: str) -> str:
         """Some builds send the opening back, and some send only what follows it."""

@@ -50,6 +50,10 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
     return new
 
 
+def parses(file: str, old: str, new: str) -> bool:
+    return not new_faults(Path(file), old, new)
+
+
 def _special_cased(target: Target, new: str, tests: str) -> str:
     def squeezed(text: str) -> str:
         return re.sub(r"\s", "", text).replace('"', "'")

@@ -108,7 +108,7 @@ def _start_of_test(rows: list[str], line: int) -> int:
 
 def is_open(code: str) -> bool:
     bare = re.sub(r"""(["'])(?:\\.|(?!\1).)*\1""", "", code)
-    return sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
+    return code.endswith("\\") or sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
 
 
 def _is_one_assertion(row: str) -> bool:

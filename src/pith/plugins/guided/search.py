@@ -3,7 +3,9 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from functools import partial
 from typing import NamedTuple
 
 from pith import CodingAgent
@@ -11,13 +13,14 @@ from pith.events import Notice
 from pith.host.words import count, one_line
 from pith.plugins.guided import places, prompts
 from pith.plugins.guided.asking import Asker
-from pith.plugins.guided.candidates import Discarded, Unchanged
+from pith.plugins.guided.candidates import Discarded, Unchanged, parses
 from pith.plugins.guided.checker import Checker, Verdict
+from pith.plugins.guided.line_rewrites import LineRewrites
 from pith.plugins.guided.places import Evidence, Place
 from pith.plugins.guided.reproduction import reproduce
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
-from pith.plugins.guided.small_edits import SmallEdits
+from pith.plugins.guided.small_edits import Edit, SmallEdits
 from pith.plugins.guided.tries import Tries
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.own_calls import run_call
@@ -40,7 +43,9 @@ class Step(NamedTuple):
     file: str
     text: str
     verdict: Verdict
-    line: int = 0  # of a small edit
+    progress: str
+    line: int = 0  # if only one has changed
+    by_model: bool = True
 
 
 class Search:
@@ -65,12 +70,12 @@ class Search:
         project, checker = self._project, self._checker
         run, failing = checker.baseline, list(targets)
         while failing and (found := await self._improve(scope, run, failing)):
-            file, text, verdict, line = found
+            file, text, verdict = found[:3]
             may_suffice = verdict.wins and project.changes and file not in project.changes
             if may_suffice and (await checker.check({file: text}, checker.baseline, targets)).wins:
                 project.changes.clear()  # the earlier steps were beside the point
                 self.small_edits.clear()
-            self.small_edits += [f"{file}:{line}"] if line else []
+            self.small_edits += [] if found.by_model else [f"{file}:{found.line}"]
             project.changes[file] = text
             run, failing = verdict.run, verdict.failing
             self._allowed = max(self._allowed, self.tries + self._at_one_place)
@@ -106,53 +111,56 @@ class Search:
         return found
 
     async def _improve(self, scope: Scope, run: TestRun, failing: list[str]) -> Step | None:
-        assert self._checker
-        project, (open_places, edits) = self._project, await self._rank(scope, run, failing)
-        seconds = FIRST_EDITS
+        open_places, edits = await self._rank(scope, run, failing)
+        seconds: float = FIRST_EDITS
         while open_places and self._may_go_on():
-            if edits and seconds and (step := await self._try_small_edits(edits, seconds, run, failing)):
-                return step
+            if edits and (step := await self._best_edit(edits.next_pass(seconds), run, failing)):
+                self._agent.emit(Notice("small_edits", f"A small edit at {step.file}:{step.line}: {step.progress}."))
+                return step._replace(by_model=False)
             tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
-            began, seconds = time.monotonic(), 0
+            began = time.monotonic()
             if tries.count == self._at_one_place or not await self.may_read(tries.place):
                 del open_places[tries]
-                continue
-            try:
-                text = await self._candidate(tries)
-            except Discarded:
-                continue
-            finally:
-                seconds = (time.monotonic() - began) * LATER_EDITS
-            verdict = await self._checker.check(project.changes | {tries.place.file: text}, run, failing)
-            if progress := _progress(run, failing, verdict):
-                self._say(tries, progress)
-                return Step(tries.place.file, text, verdict)
-            self._reject(tries, verdict)
+            elif step := await self._ask_the_model(tries, run, failing):
+                self._say(tries, step.progress)
+                return step
+            seconds = (time.monotonic() - began) * LATER_EDITS
         return None
 
-    async def _try_small_edits(
-        self, edits: SmallEdits, seconds: float, run: TestRun, failing: list[str]
-    ) -> Step | None:
-        """One that fixes only some of the tests may do so by chance, so it waits for a better one."""
-        checker, project, found = self._checker, self._project, list[tuple[Step, str]]()
-        assert checker
-
-        async def is_enough(place: Place, line: int, text: str) -> bool:
-            self.stop_if_steered()
-            changes = project.changes | {place.file: text}
-            if not await self.may_read(place) or not await checker.may_fix(changes, failing[0]):
-                return False
-            verdict = await checker.check(changes, run, failing)
-            if progress := _progress(run, failing, verdict):
-                found.append((Step(place.file, text, verdict, line), f"{place.file}:{line}: {progress}"))
-            return verdict.wins
-
-        await edits.search(seconds, is_enough)
-        if not found:
+    async def _ask_the_model(self, tries: Tries, run: TestRun, failing: list[str]) -> Step | None:
+        assert self._checker
+        if lines := tries.line_pass():
+            self._count(tries)
+            if not (step := await self._best_edit(lines, run, failing)):
+                self._say(tries, "no single line that it wrote again helps")
+            return step
+        try:
+            text = await self._candidate(tries)
+        except Discarded:
             return None
-        step, outcome = min(found, key=lambda pair: len(pair[0].verdict.failing))
-        self._agent.emit(Notice("small_edits", f"Small edit {edits.count}, at {outcome}."))
-        return step
+        verdict = await self._checker.check(self._project.changes | {tries.place.file: text}, run, failing)
+        if progress := _progress(run, failing, verdict):
+            return Step(tries.place.file, text, verdict, progress)
+        self._reject(tries, verdict)
+        return None
+
+    async def _best_edit(self, edits: AsyncGenerator[Edit, None], run: TestRun, failing: list[str]) -> Step | None:
+        """One that fixes only some of the tests may do so by chance, so it waits for a better one."""
+        assert self._checker
+        checker, found = self._checker, []
+        async with aclosing(edits):
+            async for place, line, text in edits:
+                self.stop_if_steered()
+                changes = self._project.changes | {place.file: text}
+                if not (parses(place.file, self._project.text(place.file), text) and await self.may_read(place)):
+                    continue
+                if await checker.may_fix(changes, failing[0]):
+                    verdict = await checker.check(changes, run, failing)
+                    if progress := _progress(run, failing, verdict):
+                        found.append(Step(place.file, text, verdict, progress, line))
+                    if verdict.wins:
+                        break
+        return min(found, key=lambda step: len(step.verdict.failing), default=None)
 
     async def _rank(
         self, scope: Scope, run: TestRun, failing: list[str]
@@ -176,16 +184,25 @@ class Search:
             # A short file is shown whole, so its other functions need no tries of their own.
             key = place.file if places.is_short(project, place.file) else place
             if key not in tries:
-                tries[key] = Tries(agent, self._asker, project, place, self._task, failure), score
+                suspicion = evidence.suspicion.get(place.file, {})
+                lines = partial(LineRewrites, self._asker, project, place, self._task, failure, suspicion)
+                may_rewrite = "line_rewrites" in agent.plugins
+                tries[key] = (
+                    Tries(agent, self._asker, project, place, self._task, failure, lines if may_rewrite else None),
+                    score,
+                )
         # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
         is_a_fix = not intent.asks_for_more_than_a_fix(self._task) and not any(is_test(one.file) for one, _ in ranked)
         may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
         return dict(tries.values()), SmallEdits(project, ranked, evidence.suspicion) if may_edit else None
 
-    async def _candidate(self, tries: Tries) -> str:
+    def _count(self, tries: Tries) -> None:
         self.tries += 1
         self._agent.turn.steps += 1
         self.labels[tries.place.label] = None
+
+    async def _candidate(self, tries: Tries) -> str:
+        self._count(tries)
         try:
             text = await tries.next()
         except Discarded as fault:

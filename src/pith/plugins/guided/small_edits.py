@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from typing import NamedTuple
 
 from pith.plugins.guided import mutations
 from pith.plugins.guided.places import Place, Suspicion
 from pith.plugins.verify.project import Project
 
 MOST_PLACES = 6
+
+
+class Edit(NamedTuple):
+    place: Place
+    line: int
+    text: str  # of the whole file
 
 
 class SmallEdits:
@@ -32,15 +39,11 @@ class SmallEdits:
                 if weight:
                     scored[place.file, mutation[:4]] = weight, place, mutation
         best_first = sorted(scored.values(), key=lambda one: -one[0])
-        self._pending: Iterator[tuple[Place, int, str]] = (
-            (place, one.line, one.applied_to(project.text(place.file))) for _, place, one in best_first
+        self._pending: Iterator[Edit] = (
+            Edit(place, one.line, one.applied_to(project.text(place.file))) for _, place, one in best_first
         )
-        self.count = 0
 
-    async def search(self, seconds: float, is_enough: Callable[[Place, int, str], Awaitable[bool]]) -> None:
-        """Offers each edit's place, line and new text, until one is enough or the time is up."""
+    async def next_pass(self, seconds: float) -> AsyncGenerator[Edit, None]:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and (edit := next(self._pending, None)):
-            self.count += 1
-            if await is_enough(*edit):
-                return
+            yield edit

@@ -1,5 +1,9 @@
 """The tries at one place: what each one asks, so that they differ and yet share the server's cached prompt."""
 
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Callable
+from functools import cache
 from itertools import cycle
 
 from pith import CodingAgent, Message, Reply, UserMessage
@@ -7,13 +11,16 @@ from pith.host import tokens
 from pith.plugins.guided import candidates, comments, places, prompts, splice
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Repeated
+from pith.plugins.guided.line_rewrites import LineRewrites
 from pith.plugins.guided.places import Place
 from pith.plugins.guided.prompts import Style
+from pith.plugins.guided.small_edits import Edit
 from pith.plugins.verify.project import Project
 
 FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.1, 0.8
 NEW_CODE, CORRECTION = 1500, 300  # tokens that a reply may take beyond the code that it was shown
-STYLES: tuple[Style, ...] = ("plain", "afresh", "plain", "explained", "afresh")
+STYLES: tuple[Style, ...] = ("plain", "afresh", "explained", "plain", "afresh")
+LINE_PASSES = (1, 4)  # the tries that rewrite single lines instead
 MOST_EXAMPLES = 2
 
 
@@ -24,9 +31,17 @@ class Tries:
     """
 
     def __init__(
-        self, agent: CodingAgent, asker: Asker, project: Project, place: Place, task: str, failure: str
+        self,
+        agent: CodingAgent,
+        asker: Asker,
+        project: Project,
+        place: Place,
+        task: str,
+        failure: str,
+        lines: Callable[[], LineRewrites] | None = None,
     ) -> None:
         self._asker, self._project, self.place, self._failure = asker, project, place, failure
+        self._lines = cache(lines) if lines else None  # made once the file may be shown
         self._hint = prompts.suspect_loop(project, place, failure)
         source, short = project.text(place.file), places.is_short(project, place.file)
         self._target = splice.Target(place, source, short, bool(failure), task, agent.filter)
@@ -45,6 +60,13 @@ class Tries:
             self._correction = f"That does not work. {failure}"
         elif assertion and assertion not in self._failure and assertion not in self._examples:
             self._examples = [*self._examples, assertion][:MOST_EXAMPLES]
+
+    def line_pass(self) -> AsyncGenerator[Edit, None] | None:
+        """The next try, if it is one of single lines."""
+        if self.count not in LINE_PASSES or not self._lines or not self._lines():
+            return None
+        self.count += 1
+        return self._lines().next_pass()
 
     async def next(self) -> str:
         """The file's new text. Raises Discarded."""
