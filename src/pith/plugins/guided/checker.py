@@ -58,7 +58,7 @@ class Checker:
     async def check(self, changes: Changes, before: TestRun, targets: Sequence[str]) -> Verdict:
         scratch, command = await self._copy(), self.baseline.command
         if self.baseline.seconds >= WORTH_SELECTING and (selection := self._selection(targets)):
-            run = await scratch.test(changes, command, self._seconds, PYTEST_ADDOPTS=selection)
+            run = await scratch.test(changes, command, self._seconds, {"PYTEST_ADDOPTS": selection})
             if run.failures.keys() >= set(targets) or run.code is None:
                 return Verdict(run, list(targets), [name for name in run.failures if name not in before.failures])
         run = await scratch.test(changes, command, self._seconds)
@@ -77,7 +77,7 @@ class Checker:
         selection = self._selection([target])
         variables = {"PYTEST_ADDOPTS": f"{selection} -x --tb=no"} if selection else {}
         seconds = min(self._seconds, 1.5 + 2 * self._quickest) if self.baseline.ran_through else LEAST_SECONDS / 2
-        run = await (await self._copy()).test(changes, self.baseline.command, seconds, confined=True, **variables)
+        run = await (await self._copy()).test(changes, self.baseline.command, seconds, variables, confined=True)
         if run.code is not None and run.ran_through:
             self._quickest = min(self._quickest, run.seconds)
         return (

@@ -91,7 +91,13 @@ class Scratch:
         return re.sub(rf"{re.escape(str(self._project.root))}(?![\w.-])", lambda _: str(self.root), words)
 
     async def test(
-        self, changes: Changes, command: str, seconds: float, *, confined: bool = False, **variables: str
+        self,
+        changes: Changes,
+        command: str,
+        seconds: float,
+        variables: Mapping[str, str] = {},
+        *,
+        confined: bool = False,
     ) -> TestRun:
         """`confined` leaves the tests no network, and nothing to write to but the temporary folder."""
         project, changes = self._project, self._project.overlay | changes

@@ -27,7 +27,7 @@ async def suspicion(
     shutil.copy(Path(__file__).with_name("sitecustomize.py"), folder)
     log = folder / "lines.jsonl"
     variables = {"PYTHONPATH": str(folder), "PITH_TRACE_LOG": str(log), "PITH_TRACE_ROOT": f"{scratch.root}/"}
-    await scratch.test(changes, command, seconds, **variables)
+    await scratch.test(changes, command, seconds, variables)
     tests: dict[tuple[str, ...], set[tuple[str, int]]] = defaultdict(set)
     with suppress(OSError, NotText, msgspec.DecodeError):  # a timeout may cut the last line
         for row in read_bytes(log, 200_000_000).splitlines():
