@@ -13,7 +13,7 @@ from pith.plugins.verify import intent, results
 from pith.plugins.verify.project import Project, is_test, owners
 
 SHORT_FILE = 2400  # characters, up to which a file is shown whole
-LONG_FUNCTION = 4000  # characters of code, past which only a part of a function is shown
+LONG_FUNCTION = 1600  # characters of code, past which only a part is shown: a laptop writes that much in a minute
 PART = 30  # lines
 LEAST_SHARE = 0.35  # of the best score, below which a place is not worth a try
 MOST_INDEXED = 1500  # files
@@ -209,5 +209,7 @@ def _narrowed(project: Project, place: Place, evidence: Evidence, stacks: list[l
         in_stack = any((place.file, line) in stack for stack in stacks)
         return in_stack + lines.get(line, 0) + 0.1 * len(intent.topic(rows[line - 1]) & topic)
 
-    centre = max(range(place.first, place.last + 1), key=suspicion)
-    return Place(place.file, max(place.first, centre - PART // 2), min(place.last, centre + PART // 2))
+    # The last of equals, since a function's first lines only read its options.
+    centre = max(reversed(range(place.first, place.last + 1)), key=suspicion)
+    first = max(place.first, min(centre - PART // 2, place.last - PART))
+    return Place(place.file, first, min(place.last, first + PART))

@@ -52,8 +52,17 @@ def _evident(project: Project, task: str, failures: Mapping[str, str], changed: 
         if hits := [name for name, mentioned in evidence.items() if mentioned & wanted]:
             return hits
     describes_a_fault = not about_tests and (not names or (intent.asks_for_a_fix(task) and not named))
-    topic = {word for word in intent.topic(_words(task)) if len(word) > 3} if describes_a_fault else set()
-    return [name for name in failures if any(word in name.rpartition("::")[2].lower() for word in topic)]
+    topic = intent.topic(_words(task)) if describes_a_fault else set()
+    return [
+        name
+        for name in failures
+        if any(word in _title(name) for word in topic if len(word) > 3) or topic & intent.topic(_title(name))
+    ]
+
+
+def _title(test: str) -> str:
+    """Its class and its own name, without its file and its parameters."""
+    return test.partition("[")[0].split("::", 1)[-1].lower()
 
 
 def _words(task: str) -> str:
