@@ -95,7 +95,6 @@ class Boundary:
         areas = self.for_tools | dict.fromkeys(self._repositories, Access.WRITE)
         if read_only:
             areas = {path: Access.READ if access is Access.WRITE else access for path, access in areas.items()}
-            areas[self.temp] = Access.WRITE  # this session's own, and a test runner cannot start without one
         else:
             areas |= dict.fromkeys(self._caches, Access.WRITE)
             # Seatbelt can protect a path that does not exist yet, but `git init` must be able to fill a new .git.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pith.core.filter import Filter
 from pith.host.shell.output import Capture
+from pith.host.shell.session import ReadOnly
 from pith.host.workspace import Workspace
 
 LONGEST_OUTPUT = 400_000  # characters
@@ -32,7 +33,7 @@ class CheckResult(NamedTuple):
 
 
 async def run(
-    workspace: Workspace, mask: Filter, command: str, seconds: float, *, read_only: bool = False
+    workspace: Workspace, mask: Filter, command: str, seconds: float, *, read_only: ReadOnly = False
 ) -> CheckResult:
     """In the sandbox, from the workspace's root. The model's own shell stays where it is."""
     capture = Capture(mask, workspace.folders.spill, LONGEST_OUTPUT, lambda text: None)

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from pith.host.shell import exports
 from pith.host.shell.process import Process
@@ -37,11 +37,16 @@ _SAFE_GIT = {
     "'safe.bareRepository=explicit'",
 }
 
+# "except_temp" leaves the session's temporary folder writable, without which a test runner cannot start.
+ReadOnly = bool | Literal["except_temp"]
+
 
 class Sandbox(Protocol):
     back_end: str
 
-    def start(self, program: list[str], *, read_only: bool, cwd: Path, **options: Any) -> subprocess.Popen[bytes]: ...
+    def start(
+        self, program: list[str], *, read_only: ReadOnly, cwd: Path, **options: Any
+    ) -> subprocess.Popen[bytes]: ...
     def locate(self, path: Path) -> Path: ...
     def can_enter(self, folder: Path) -> bool: ...
 
@@ -93,7 +98,7 @@ class Shell:
         on_output: Callable[[str], None],
         timeout: float,
         *,
-        read_only: bool = False,
+        read_only: ReadOnly = False,
         confined: bool = True,
     ) -> int | None:
         """The exit code, or None after a timeout. A timeout or a cancel ends the whole process group."""
@@ -127,7 +132,7 @@ class Shell:
         return code
 
     async def run_aside(
-        self, command: str, on_output: Callable[[str], None], timeout: float, *, read_only: bool = False
+        self, command: str, on_output: Callable[[str], None], timeout: float, *, read_only: ReadOnly = False
     ) -> int | None:
         """Like `run`, but nothing carries over, and nothing is left running."""
         process = await self.start(command, on_output, read_only=read_only)
@@ -139,7 +144,7 @@ class Shell:
             await process.stop()
 
     async def start(
-        self, command: str, on_output: Callable[[str], None], *, read_only: bool = False, confined: bool = True
+        self, command: str, on_output: Callable[[str], None], *, read_only: ReadOnly = False, confined: bool = True
     ) -> Process:
         """Begin a command without waiting for it. What it changes in its shell does not carry over.
 

@@ -108,7 +108,9 @@ class Scratch:
         moved = self._moved(command)
         began = time.monotonic()
         script = f"cd {shlex.quote(str(self.root))} || exit; export {settings}; {moved}"
-        done = await checks.run(project.workspace, self._agent.filter, script, seconds, read_only=confined)
+        done = await checks.run(
+            project.workspace, self._agent.filter, script, seconds, read_only="except_temp" if confined else False
+        )
         output = done.output.replace(str(self.root), str(project.root))
         return results.read(command, done.code, output, time.monotonic() - began)
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -83,10 +84,10 @@ class Search:
         if failing and not _test_files(targets) - _test_files(failing):
             project.changes.clear()
 
-    async def change(self, place: Place, context: str, *, may_stay: bool, checked: bool) -> bool:
+    async def change(self, place: Place, context: str, *, fixing: bool, may_stay: bool, checked: bool) -> bool:
         """With no failing test, the first candidate that parses and breaks no test wins."""
         project, checker = self._project, self._checker if checked else None
-        tries = Tries(self._agent, self._asker, project, place, f"{self._task}\n\n{context}".strip(), "")
+        tries = Tries(self._agent, self._asker, project, place, f"{self._task}\n\n{context}".strip(), "", fixing=fixing)
         while tries.count < self._at_one_place and self._may_go_on() and await self.may_read(place):
             try:
                 text = await self._candidate(tries)
@@ -100,7 +101,7 @@ class Search:
             if not verdict or verdict.wins:
                 project.changes[place.file] = text
                 return True
-            self._reject(tries, verdict)
+            self._reject(tries, text, verdict)
         return False
 
     async def reproduce(self, suspects: Sequence[Place]) -> list[str]:
@@ -141,7 +142,7 @@ class Search:
         verdict = await self._checker.check(self._project.changes | {tries.place.file: text}, run, failing)
         if progress := _progress(run, failing, verdict):
             return Step(tries.place.file, text, verdict, progress)
-        self._reject(tries, verdict)
+        self._reject(tries, text, verdict)
         return None
 
     async def _best_edit(self, edits: AsyncGenerator[Edit, None], run: TestRun, failing: list[str]) -> Step | None:
@@ -215,9 +216,10 @@ class Search:
         if self._steering() != self._notes:
             raise Steered
 
-    def _reject(self, tries: Tries, verdict: Verdict) -> None:
+    def _reject(self, tries: Tries, text: str, verdict: Verdict) -> None:
         names = [name for name in verdict.failing or verdict.broken if name in verdict.run.failures]
-        project, names = self._project, names or verdict.broken
+        project, names = copy(self._project), names or verdict.broken
+        project.changes = project.changes | {tries.place.file: text}  # a traceback counts the candidate's lines
         report = verdict.run.failures[names[0]]
         test = places.failing_test(project.shown, "", results.frames(report, project.root))
         assertion = test[max(test.rfind("assert"), test.rfind("expect("), 0) :].strip()

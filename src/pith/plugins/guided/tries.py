@@ -39,14 +39,16 @@ class Tries:
         task: str,
         failure: str,
         lines: Callable[[], LineRewrites] | None = None,
+        *,
+        fixing: bool = True,
     ) -> None:
         self._asker, self._project, self.place, self._failure = asker, project, place, failure
         self._lines = cache(lines) if lines else None  # made once the file may be shown
         self._hint = prompts.suspect_loop(project, place, failure)
         source, short = project.text(place.file), places.is_short(project, place.file)
-        self._target = splice.Target(place, source, short, bool(failure), task, agent.filter)
+        self._target = splice.Target(place, source, short, fixing, task, agent.filter)
         can_restart = prompts.can_be_written_afresh(project, place)
-        self._styles = cycle(style for style in STYLES if failure and (style != "afresh" or can_restart))
+        self._styles = cycle(style for style in STYLES if fixing and (style != "afresh" or can_restart))
         self._last: list[Message] = []  # the last request, and its reply
         self._correction = ""
         self._examples: list[str] = []  # assertions that candidates failed, beyond the one in the prompt
@@ -84,7 +86,7 @@ class Tries:
                 raise Repeated("That was tried before.")
         except Discarded as fault:
             self._repeats = isinstance(fault, Repeated)
-            self._correction = "" if self._repeats and self._failure else str(fault)
+            self._correction = "" if self._repeats and self._target.repairing else str(fault)
             raise
         self._seen.add(meaning)
         return text
@@ -97,7 +99,9 @@ class Tries:
                 UserMessage(f"{self._correction}\n\n{prompts.request(project, target, 'plain')}"),
             ], "plain"
         style: Style = next(self._styles, STYLES[0])
-        while style == "plain" and self._repeats and self._failure:  # asked the same way, it would repeat again
+        while (
+            style == "plain" and self._repeats and self._target.repairing
+        ):  # asked the same way, it would repeat again
             style = next(self._styles)
         code = prompts.code(project, place, repairing=target.repairing, without_body=style == "afresh")
         # After the code, where a model that reads from left to right takes most notice of it

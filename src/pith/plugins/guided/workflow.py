@@ -64,12 +64,14 @@ class Workflow:
 
         checker = Checker(agent, project, task, baseline, self._time_limit(scope.command)) if baseline else None
         search = Search(agent, self._asker, project, checker, task)
-        may_reproduce = wants_a_fix and not targets and not intent.asks_for_more_than_a_fix(task)
+        fixing = is_code and intent.reports_a_bug(task)
         try:
-            is_wanted = checker and may_reproduce and "reproduction" in agent.plugins
+            is_wanted = checker and fixing and not targets and "reproduction" in agent.plugins
             reproduced = await search.reproduce(scope.places) if is_wanted else []
             await (
-                search.repair(scope, targets or reproduced) if targets or reproduced else self._change(search, scope)
+                search.repair(scope, targets or reproduced)
+                if targets or reproduced
+                else self._change(search, scope, fixing)
             )
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
@@ -87,7 +89,7 @@ class Workflow:
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
         return reports.applied(verdict, targets, bool(reproduced), search.small_edits, self._remark)
 
-    async def _change(self, search: Search, scope: Scope) -> None:
+    async def _change(self, search: Search, scope: Scope, fixing: bool) -> None:
         """A file at a time, each shown what the others have become. The tests can only judge the whole."""
         project = self._project
         for place in scope.places:
@@ -98,7 +100,9 @@ class Workflow:
                     others[name] = project.text(name)
             may_stay = len(scope.places) > 1 and bool(project.text(place.file))
             is_last = place is scope.places[-1]
-            if not await search.change(place, prompts.references(others), may_stay=may_stay, checked=is_last):
+            if not await search.change(
+                place, prompts.references(others), fixing=fixing, may_stay=may_stay, checked=is_last
+            ):
                 project.changes.clear()
                 return
 

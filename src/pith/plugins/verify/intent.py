@@ -110,6 +110,14 @@ def asks_for_more_than_a_fix(task: str) -> bool:
     return any(not _FIX.match(verb.string, verb.start()) for verb in _EDIT.finditer(_prose(task)))
 
 
+def reports_a_bug(task: str) -> bool:
+    """Code does the wrong thing. A typo or a comment is fixed too, but no test would show it."""
+    is_no_bug = re.search(
+        r"(?i)\b(?:implement|refactor|typos?|spelling|comments?|docstrings?|docs?|format\w*ting)\b", task
+    )
+    return not is_no_bug and not asks_for_more_than_a_fix(task) and (asks_for_a_fix(task) or not asks_for_an_edit(task))
+
+
 def asks_for_an_addition(task: str) -> bool:
     return bool(re.search(rf"(?i){_LEAD}(?:add|create|write)\b", _prose(task))) and not _FIX.match(_prose(task))
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pith.host import installing
-from pith.host.boundary import Boundary, within
+from pith.host.boundary import Access, Boundary, within
+from pith.host.shell.session import ReadOnly
 from pith.host.words import one_line
 from pith.plugins.sandbox.backends import bubblewrap, landlock, seatbelt
 
@@ -72,10 +73,12 @@ class Sandbox:
         self.back_end, self.boundary, self.network = back_end, boundary, network
         self._rules = landlock.Rules()
 
-    def start(self, program: list[str], *, read_only: bool, cwd: Path, **options: Any) -> subprocess.Popen[bytes]:
+    def start(self, program: list[str], *, read_only: ReadOnly, cwd: Path, **options: Any) -> subprocess.Popen[bytes]:
         """`subprocess.Popen`, confined. A read-only program has no network, and writes nowhere."""
         temp, network = self.boundary.make_temp(), self.network and not read_only
-        areas = self.boundary.for_commands(read_only=read_only)
+        areas = self.boundary.for_commands(read_only=bool(read_only))
+        if read_only == "except_temp":
+            areas[temp] = Access.WRITE
         if self.back_end == "seatbelt":
             words = seatbelt.command(areas, temp, [] if read_only else seatbelt.user_folders(), network=network)
             return subprocess.Popen(words + program, cwd=cwd, **options)
@@ -84,7 +87,7 @@ class Sandbox:
             if bubblewrap.is_setuid():  # Landlock would take away the rights that it needs
                 return subprocess.Popen(program, cwd=cwd, **options)
             return landlock.start_scoped(lambda: subprocess.Popen(program, cwd=cwd, **options), mounts=True)
-        with self._rules.confinement(areas, network=network, read_only=read_only) as confine:
+        with self._rules.confinement(areas, network=network, read_only=bool(read_only)) as confine:
             options["preexec_fn"] = confine
             return landlock.start_scoped(lambda: subprocess.Popen(program, cwd=cwd, **options), mounts=False)
 
