@@ -53,6 +53,7 @@ def total(loop):
     )
 
 
+WHOLE_REPLIES = {"small_edits": False, "reproduction": False}  # test_cheap_tries.py has those
 RIGHT, WRONG = total("numbers"), total("numbers[2:]")
 
 
@@ -68,7 +69,7 @@ def small(trial, work):
     def make(*steps, parameters=3e9, **options):
         model = ScriptedModel(*steps)
         model.info = ModelInfo("small", local=True, parameters=int(parameters))
-        one = trial(model=model, **options)
+        one = trial(model=model, **{"features": WHOLE_REPLIES} | options)
         one.model = model
         return one
 

@@ -1,7 +1,5 @@
 """Has the model write one suspect line again, from the lines before it. Shown the wrong line, it would copy it."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import AsyncGenerator, Mapping

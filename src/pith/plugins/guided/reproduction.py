@@ -1,7 +1,5 @@
 """For a bug that no test shows, has the model write one that does. It stays in the copy, and judges the candidates."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -9,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pith import UserMessage
 from pith.host.code import languages
 from pith.host.files import lines
-from pith.host.words import fenced
+from pith.host.words import fenced, some
 from pith.plugins.guided import places
 from pith.plugins.guided.alignment import indented
 from pith.plugins.guided.asking import Asker, blocks
@@ -19,7 +17,7 @@ from pith.plugins.verify import intent, results
 from pith.plugins.verify.commands import is_test_file
 from pith.plugins.verify.project import Project
 
-TRIES = 2
+TRIES = 4
 LONGEST_EXAMPLE = 8  # lines that are shown
 LONGEST_REPLY = 160  # tokens
 _HEAD = re.compile(r"\s*(?:def test\w*\((?:self|\w*)(?:, \w+)*\)|(?:\w+\.)?(?:it|test)\(['\"`].*\{\s*$)")
@@ -50,16 +48,20 @@ async def reproduce(
     if len(shown) > LONGEST_EXAMPLE:
         shown = _shortened(shown, language)
     prompt = PROMPT.format(file=file, example=fenced(textwrap.dedent("\n".join(shown)), language), task=task)
+    if names := sorted(intent.identifiers(task)):
+        prompt += f" It must use {some([f'`{name}`' for name in names], 3)}."
     head = re.sub(r"(?<=def test)\w*|(?<=\(['\"`]).*(?=['\"`],)", "_reported_bug", shown[0].strip(), count=1)
     if language == "python":  # its parameters may come from a decorator that the new test lacks
         head = re.sub(r"\((self)?.*", r"(\1):", head)
+    seen: set[str] = set()
     for attempt in range(TRIES):
         opening = f"```{language}\n{head}\n"
         reply = await asker.ask([UserMessage(prompt)], 0.8 if attempt else 0.1, LONGEST_REPLY, bool, opening)
         code = lines.split("".join(blocks(reply)[:1]))
         start = next((at for at, row in enumerate(code) if _HEAD.match(row)), None)
-        if start is None:
+        if start is None or reply in seen:
             continue
+        seen.add(reply)
         test = indented(code[start:], rows[example.first - 1 : example.last])
         project.overlay[file] = "\n".join([*rows[: example.last], "", *test, *rows[example.last :], ""])
         run = await checker.run_all({})

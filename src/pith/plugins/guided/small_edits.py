@@ -1,7 +1,5 @@
 """Tries small edits on the lines that a failing test points to. One takes a test run; a model's reply takes dozens."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from typing import NamedTuple

@@ -1,0 +1,105 @@
+"""Small edits, rewritten lines and a reproduction, through the real loop with real pytest. Replies are scripted."""
+
+import pytest
+
+from pith import ModelInfo
+from pith.plugins.guided import mutations
+from pith.plugins.sandbox.backends import available
+from pith.testing import ScriptedModel
+from support.harness import PYTHON, need
+
+TASK = f"The tests fail. Fix the code: `{PYTHON} -m pytest -q -p no:cacheprovider`"
+AGES = "def is_adult(age):\n    return age > 18\n"
+TESTS = "from ages import is_adult\n\ndef test_is_adult():\n    assert is_adult({})\n"
+
+
+@pytest.fixture
+def guided(trial, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def make(*steps, server="", **options):
+        model = ScriptedModel(*steps)
+        model.info = ModelInfo("small", local=True, parameters=int(3e9), server=server)
+        one = trial(model=model, **options)
+        one.model = model
+        return one
+
+    return make
+
+
+@pytest.fixture
+def sandboxed():
+    need(available("auto") != "none", "a sandbox")
+
+
+def test_a_small_edit_needs_no_model_and_the_report_says_so(guided, work, sandboxed):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(18)})
+    one = guided()
+    outcome = one.agent.run(TASK)
+    assert (outcome.status, one.model.requests) == ("done", [])
+    assert (work / "ages.py").read_text() == AGES.replace(">", ">=")
+    assert "ages.py:2 by trial, without the model" in outcome.answer
+
+
+def test_a_small_edit_that_turns_a_safety_check_around_can_harm_nothing(guided, work, sandboxed):
+    source = "import os\n\ndef clean(path, dry_run):\n    if not dry_run:\n        os.remove(path)\n    return 'x'\n"
+    test = f"from tidy import clean\n\ndef test_clean():\n    assert clean({str(work / 'kept')!r}, True) == 'y'\n"
+    work.put({"tidy.py": source, "test_tidy.py": test, "kept": "work"})
+    assert guided("no idea", "no idea", guided_tries=1).agent.run(TASK).status == "stopped"
+    assert (work / "kept").read_text() == "work"
+
+
+def test_without_a_sandbox_there_are_no_small_edits(guided, work):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(18)})
+    assert guided("no idea", guided_tries=1, sandbox="off").agent.run(TASK).changed == ()
+
+
+@pytest.mark.parametrize(
+    ("file", "wrong", "right"),
+    [
+        ("a.py", "def f(a, b):\n    return g(b, a)\n", "g(a, b)"),
+        ("a.py", "def f(n):\n    return list(range(n))\n", "range(n + 1)"),
+        ("a.py", "def f(a):\n    return a is not None\n", "a is None"),
+        ("a.py", "def f(a, b):\n    c = a\n    return 'é', a + b\n", "'é', c + b"),
+        ("a.js", "function f(a) {\n  return a === 1 ? 'x' : 'y';\n}\n", "? 'y' : 'x'"),
+        ("a.js", "function f(a) {\n  if (a.b) { return 1; }\n}\n", "if (!(a.b))"),
+        ("a.go", "package a\nfunc f(a int) bool {\n\treturn a > 0 && a < 9\n}\n", "a > 0 || a < 9"),
+        ("a.rs", "fn f(a: u8) -> u8 {\n    a.min(3) - 1\n}\n", "a.max(3) - 1"),
+    ],
+)
+def test_the_small_edits_hold_the_usual_fixes(file, wrong, right):
+    assert any(right in one.applied_to(wrong) for one in mutations.of(file, wrong, 1, 9))
+
+
+def test_a_line_is_written_again_without_being_shown(guided, work):
+    source = "def greet(name):\n    name = name.strip()\n    return 'Bye ' + name  # politely\n"
+    test = "from hello import greet\n\ndef test_greet():\n    assert greet(' a') == 'Hi a'\n"
+    work.put({"hello.py": source, "test_hello.py": test})
+    replies = f"```python\n{source}```", " name.strip()\n", " 'Hi ' + name\nprint(1)\n"
+    one = guided(*replies, server="llama.cpp", features={"small_edits": False})
+    assert one.agent.run(TASK.replace("the code", "greet")).status == "done"
+    assert (work / "hello.py").read_text() == source.replace("Bye", "Hi")
+    last = one.model.requests[-1].messages
+    assert "return 'Bye" not in str(last) and last[-1].text.endswith("name = name.strip()\n    return")
+
+
+def test_a_bug_that_no_test_shows_is_reproduced_first_and_the_test_is_not_added(guided, work):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(30)})
+    tests = [
+        f"```python\ndef test_bug():\n    assert {check}\n```"
+        for check in ("is_adult(40)", "adult(18)", "is_adult(18)")
+    ]
+    fixes = [f"```python\n{AGES.replace('> 18', new)}```" for new in ("> 19", ">= 18")]
+    one = guided(*tests, *fixes, features={"small_edits": False})
+    outcome = one.agent.run("is_adult() says no to someone who is 18. Fix it.")
+    assert (outcome.status, outcome.changed, one.model.steps) == ("done", ("ages.py",), [])
+    assert (work / "ages.py").read_text() == AGES.replace(">", ">=")
+    assert (work / "test_ages.py").read_text() == TESTS.format(30)
+    assert "A test that the model wrote" in outcome.answer
+
+
+def test_a_failing_test_whose_name_shares_a_short_word_with_the_task_counts(guided, work):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(18).replace("test_is_adult", "test_age")})
+    one = guided("no idea", guided_tries=1, features={"small_edits": False})
+    assert one.agent.run("The age limit is off by one. Fix it.").status == "stopped"
+    assert "This test fails" in one.model.requests[0].messages[0].text
