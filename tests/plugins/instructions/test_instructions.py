@@ -2,6 +2,7 @@
 
 import pytest
 
+from pith.events import State
 from pith.testing import call, together
 from support.narrow import NarrowModel, text_of
 
@@ -108,3 +109,12 @@ def test_init_has_the_model_draft_one_or_improve_it(cli, server, work):
     cli.run(task="/init")
     assert "Read AGENTS.md and improve it" in server.last_message()
     assert "Test with make." in server.requests[-1]["messages"][0]["content"]
+
+
+def test_the_front_end_is_told_which_files_were_loaded_also_on_resume(trial, work):
+    work.put({"AGENTS.md": "Rule 1.", "web/AGENTS.md": "Not yet."})
+    for resume in (None, "latest"):
+        made = trial(resume=resume)
+        made.run()
+        made.agent.close()
+        assert State("instructions", ["AGENTS.md"]) in made.events

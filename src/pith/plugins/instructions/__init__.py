@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pith import Action, Call, CodingAgent, Plugin, Request, Result, UserMessage, Value
-from pith.events import Notice
+from pith.events import Notice, State
 from pith.host import tokens
 from pith.host.files.text import NotText, read_text
 from pith.host.git import repository
@@ -70,13 +70,15 @@ class Instructions:
         self.load_given()
         folders = [agent.workspace.folders.config, *_folders_between(self._top, root)]
         if agent.context.prefix:  # the prompt stays as it was, so a file that has changed since comes as a note
-            self._queued = folders
-            return
-        found = [rules for folder in dict.fromkeys(folders) if (rules := self._load(folder))]
+            self._queued, found = folders, []
+        else:
+            found = [rules for folder in dict.fromkeys(folders) if (rules := self._load(folder))]
         cap = tokens.fair_share([tokens.of_text(rules.text) for rules in found], self._room())
         for rules in found:
             agent.instructions.append(self._format(rules, cap, warn=True))
             self._record(Given(str(rules.path), rules.digest))
+        if not agent.parent:
+            agent.emit(State("instructions", [agent.workspace.relative(Path(path)) for path in self._given]))
 
     def note_paths(self, action: Action) -> None:
         effects = action.effects
