@@ -2,23 +2,45 @@
 
 import argparse
 import os
+import re
 import sys
+from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from itertools import takewhile
+from typing import Any, NamedTuple
 
 from pith import __version__
 from pith.host import own_python
 
-# `pith NAME ...` runs `main(arguments)` of the module.
+
+class Subcommand(NamedTuple):
+    """`pith NAME ...` runs `main(arguments)` of the module."""
+
+    module: str
+    about: str
+    # For a name that may also begin a task: a pattern for the words between it and the first flag.
+    # A quoted phrase counts as one word. With other words, or with -p, the line is a task.
+    form: str | None = None
+    actions: str = ""  # the words that the shell offers after the name
+
+
+class NotASubcommand(Exception):
+    """From a subcommand's `main`, when words that have its form turn out to be a task."""
+
+
 SUBCOMMANDS = {
-    "undo": ("ui.cli.undo", "take back the last turn's changes to files"),
-    "redo": ("ui.cli.redo", "make them again"),
-    "sessions": ("ui.cli.sessions", "list, show or remove sessions"),
-    "doctor": ("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
-    "local": ("ui.cli.local", "manage the model that pith runs on this machine"),
-    "eval": ("evals.command", "measure how well a model does"),
-    "acp": ("ui.acp.server", "serve an editor over the Agent Client Protocol"),
-    "completion": ("ui.cli.completion", "print a completion script for bash, zsh or fish"),
+    "undo": Subcommand("ui.cli.undo", "take back the last turn's changes to files"),
+    "redo": Subcommand("ui.cli.redo", "make them again"),
+    "sessions": Subcommand("ui.cli.sessions", "list, show or remove sessions", actions="list show remove"),
+    "doctor": Subcommand("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
+    "local": Subcommand(
+        "ui.cli.local", "manage the model that pith runs on this machine", actions="list pull status stop remove"
+    ),
+    "eval": Subcommand("evals.command", "measure how well a model does"),
+    "acp": Subcommand("ui.acp.server", "serve an editor over the Agent Client Protocol"),
+    "completion": Subcommand(
+        "ui.cli.completion", "print a completion script for bash, zsh or fish", actions="bash zsh fish"
+    ),
 }
 
 
@@ -30,8 +52,9 @@ def main(argv: list[str] | None = None) -> int:
         print("pith: The current folder has been deleted. Go to one that exists.", file=sys.stderr)
         return 1
     try:
-        if argv and argv[0] in SUBCOMMANDS:
-            return int(import_module(f"pith.{SUBCOMMANDS[argv[0]][0]}").main(argv[1:]))
+        if subcommand := _subcommand(argv):
+            with suppress(NotASubcommand):
+                return int(import_module(f"pith.{subcommand.module}").main(argv[1:]))
         flags = parser().parse_intermixed_args(argv)
         front_end = "cli.oneshot" if flags.print else "terminal" if _can_draw() else "interactive.plain"
         return int(import_module(f"pith.ui.{front_end}").main(flags))
@@ -50,6 +73,16 @@ def main(argv: list[str] | None = None) -> int:
         return 2 if isinstance(error, SettingsError) else 1
 
 
+def _subcommand(argv: list[str]) -> Subcommand | None:
+    found = SUBCOMMANDS.get(argv[0]) if argv else None
+    if not found or found.form is None:
+        return found
+    if any(re.fullmatch(r"--print|-[yc]*p[ycmr]*", word) for word in takewhile(lambda word: word != "--", argv)):
+        return None
+    words = takewhile(lambda word: not word.startswith("-"), argv[1:])
+    return found if re.fullmatch(found.form, " ".join(re.sub(r"\s", "_", word) or "_" for word in words)) else None
+
+
 def _can_draw() -> bool:
     attached = sys.stdin.isatty() and sys.stdout.isatty()
     capable = os.environ.get("TERM", "dumb").lower() not in ("", "dumb", "unknown")
@@ -57,7 +90,7 @@ def _can_draw() -> bool:
 
 
 def parser() -> argparse.ArgumentParser:
-    commands = "".join(f"  pith {name:<12}{about}\n" for name, (_, about) in SUBCOMMANDS.items())
+    commands = "".join(f"  pith {name:<12}{one.about}\n" for name, one in SUBCOMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="pith",
         usage="pith [options] [TASK]\n       pith -p TASK [options]",

@@ -13,15 +13,14 @@ Add the line for your shell to its start-up file:
   zsh    eval "$(pith completion zsh)"      (after compinit)
   fish   pith completion fish | source"""
 SESSION_IDS = "pith sessions 2>/dev/null | cut -d' ' -f1"
-SHELLS = ("bash", "zsh", "fish")
-ACTIONS = {"sessions": "list show remove", "completion": " ".join(SHELLS)}
+ACTIONS = {name: one.actions for name, one in cli.SUBCOMMANDS.items() if one.actions}
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="pith completion", epilog=USAGE, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("shell", choices=SHELLS)
+    parser.add_argument("shell", choices=ACTIONS["completion"].split())
     shell = parser.parse_args(arguments).shell
     if shell == "zsh":
         print("autoload -U +X bashcompinit && bashcompinit")
@@ -68,7 +67,7 @@ complete -o default -F _pith pith"""
 
 def _fish() -> str:
     rules = [
-        f"-f -n __fish_use_subcommand -a {name} -d {shlex.quote(about)}" for name, (_, about) in cli.SUBCOMMANDS.items()
+        f"-f -n __fish_use_subcommand -a {name} -d {shlex.quote(one.about)}" for name, one in cli.SUBCOMMANDS.items()
     ]
     for name, words in (ACTIONS | {"show remove": f"({SESSION_IDS})"}).items():
         when = f"__fish_seen_subcommand_from {name}; and not __fish_seen_subcommand_from {ACTIONS.get(name, 'list')}"
