@@ -51,7 +51,7 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
 
 
 def parses(file: str, old: str, new: str) -> bool:
-    return not new_faults(Path(file), old, new)
+    return not new_errors(Path(file), old, new)
 
 
 def _special_cased(target: Target, new: str, tests: str) -> str:
