@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
+from pith import CommandError, events
 from pith.plugins.shell import jobs
 from pith.plugins.shell.jobs import job as job_module
+from pith.plugins.verify.summary import Checked
 from pith.testing import call
 from support.harness import PYTHON, wait_for
 from support.sites import User
@@ -163,3 +165,56 @@ def test_without_the_feature_bash_says_what_to_do(trial):
     t = trial(features={"jobs": False})
     t.run(start("true"))
     assert "switched off" in t.results[0].text
+
+
+def send_to_background_at(t, words):
+    def listen(event):
+        if isinstance(event, events.CallOutput) and words in event.text:
+            t.agent.state(jobs.Jobs).send_to_background()
+
+    t.agent.listen(listen)
+
+
+def test_a_command_sent_to_the_background_outlives_its_timeout_and_loses_no_output(trial, work):
+    t = trial()
+    send_to_background_at(t, "first")
+    command = "echo first; until [ -e go ]; do sleep 0.02; done; echo second"
+    t.run(
+        call("bash", command=command, timeout=1),
+        call("bash", command="sleep 1.1; touch go"),
+        call("job", id=1, action="wait"),
+    )
+    sent, _, ended = t.results
+    assert sent.text.startswith("first\n[job 1 is running; the user sent it to the background.")
+    assert ended.text == "second\n[job 1 ended with exit code 0]"
+    assert (sent.details, ended.details) == ({"running": True}, {"running": False})
+    assert [state.value for state in t.seen(events.State) if state.key == "jobs"] == [1, 0]
+
+
+def test_tests_sent_to_the_background_have_not_passed(trial, work):
+    work.put({"test_slow.py": "import time\nprint('begun', flush=True)\ntime.sleep(600)\n"})
+    t = trial()
+    send_to_background_at(t, "begun")
+    t.run(call("bash", command=f"{PYTHON} -m unittest test_slow"))
+    assert t.results[0].details["running"]
+    assert not t.seen(Checked)
+
+
+def test_the_user_lists_reads_and_stops_jobs_and_takes_no_output_from_the_model(trial, work):
+    t = trial()
+
+    def slash(line):
+        return t.agent._runner.run(t.agent.run_command(line))
+
+    t.run(start(HOLDER))
+    assert slash("/jobs").startswith("job 1 is running: ")
+    wait_for(lambda: t.agent._runner.run(asyncio.sleep(0.02)) or slash("/jobs 1").endswith("\nholding"))
+    for wrong, message in (("/jobs 2", "There is no job 2"), ("/jobs stop", "/jobs stop N")):
+        with pytest.raises(CommandError, match=message):
+            slash(wrong)
+    assert slash("/jobs stop 1").startswith("job 1 was stopped")
+    assert not held(work)
+    t.run(call("job", id=1))
+    assert "The user stopped background job 1" in t.news(-2)
+    assert t.results[-1].text == "holding\n[job 1 was stopped]"
+    assert slash("/jobs 1").endswith("\nholding")

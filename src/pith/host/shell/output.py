@@ -37,6 +37,12 @@ class Capture:
             self._kept.append(ready)
             self._show(ready)
 
+    def hand_over(self) -> str:
+        """In place of `finish`, for a reader that takes over. It must filter this together with what follows."""
+        if self._size > LARGEST_SAVED:
+            return self._unfiltered.partition("\n")[2]  # it may begin inside a secret
+        return "".join(self._kept) + self._unfiltered
+
     def finish(self) -> str:
         rest = self._filter(self._unfiltered)
         if self._size > LARGEST_SAVED:

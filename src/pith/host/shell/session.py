@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -100,12 +100,16 @@ class Shell:
         *,
         read_only: ReadOnly = False,
         confined: bool = True,
+        wait: Callable[[Process], Awaitable[int]] = Process.wait,
     ) -> int | None:
-        """The exit code, or None after a timeout. A timeout or a cancel ends the whole process group."""
+        """The exit code, or None after a timeout. A timeout or a cancel ends the whole process group.
+
+        An error that `wait` raises leaves the command running.
+        """
         before = self.variables if confined else self.environment
         process = await self.start(command, on_output, read_only=read_only, confined=confined)
         try:
-            code = await asyncio.wait_for(process.wait(), timeout)
+            code = await asyncio.wait_for(wait(process), timeout)
         except TimeoutError:
             await process.stop()
             return None

@@ -24,7 +24,6 @@ CORRECTIONS = (
     "You are going round in a loop: {name}, again. Say in one sentence what you have learned and which assumption "
     "may be wrong. Then try another approach, or answer with what blocks you. One more repeat ends the task.",
 )
-_LIVE = re.compile(r"^\[(?:job \d+|terminal \S+) is running", re.MULTILINE)
 _SLEEP = re.compile(r"""\b(?:u?sleep|Start-Sleep|setTimeout)(?:\(|[ \t]+["']?[\d.$-])""")
 _SPILL_FILE = re.compile(r"spill/[\w./-]+")
 _TEST_SUMMARY = re.compile(r"\b\d+ (?:passed|failed|passing|failing)\b|^Ran \d+ tests?\b", re.MULTILINE)
@@ -96,7 +95,7 @@ class LoopDetector:
             self._changing.add(action.call.id)
 
     def note_result(self, result: Result, call: Call) -> None:
-        is_polling = call.name in ("job", "terminal") and _LIVE.search(result.text)
+        is_polling = result.details.get("running")  # a job or a terminal whose program has not ended
         slept = result.status in ("ok", "error") and _SLEEP.search(str(call.arguments.get("command", "")))
         if is_polling or slept:  # time has passed, so the next call may find something new
             self._recent.clear()

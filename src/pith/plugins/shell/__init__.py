@@ -1,3 +1,3 @@
 """Commands, in the foreground and in the background."""
 
-PLUGINS = ["bash", "jobs"]
+PLUGINS = ["bash", "jobs", "jobs.command"]

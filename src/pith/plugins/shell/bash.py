@@ -8,7 +8,7 @@ from pith import Call, CodingAgent, Effects, Interrupted, Output, Plugin, Result
 from pith.events import CallOutput
 from pith.host.shell.output import Capture
 from pith.plugins.permissions.approval import is_read_only
-from pith.plugins.shell.jobs import Jobs
+from pith.plugins.shell.jobs import Jobs, SentToBackground, foreground_wait
 
 PLUGIN = Plugin("bash", "The `bash` tool.", stage="tools", uses=["consent"], after=["files"])
 _CHANGES_SHELL_STATE = re.compile(r"\b(cd|pushd|popd|export|unset)\b")
@@ -63,7 +63,9 @@ def setup(agent: CodingAgent) -> None:
             lambda text: agent.emit(CallOutput(call_id, text)),
         )
         try:
-            code = await shell.run(command, capture.add, seconds, read_only=read_only)
+            code = await shell.run(command, capture.add, seconds, read_only=read_only, wait=foreground_wait(agent))
+        except SentToBackground as sent:
+            return agent.state(Jobs).adopt(command, sent.process, capture)
         except asyncio.CancelledError:
             raise Interrupted(f"{capture.finish()}\n[Interrupted by the user; it did not finish.]".lstrip()) from None
         ending = f"exit code {code}"

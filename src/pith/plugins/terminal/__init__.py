@@ -98,4 +98,4 @@ def setup(agent: CodingAgent) -> None:
         if close:
             await terminals.pop(name).close()
             return Output(f"{screens.unseen_text(before, screen)}\n[terminal {name} was closed]")
-        return Output(screens.show(name, before, screen, remark))
+        return Output(screens.show(name, before, screen, remark), details={"running": screen.exit_code is None})

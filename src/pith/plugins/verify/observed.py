@@ -46,6 +46,8 @@ class Observed:
     def after_a_call(self, result: Result, call: Call) -> None:
         if (output := self._outputs.pop(call.id, None)) is None or result.status not in ("ok", "error"):
             return
+        if result.details.get("running"):  # the user sent it to the background, so it has neither passed nor failed
+            return
         run = results.of_call(self.rerun or str(call.arguments["command"]), result, "".join(output))
         self.current[run.command] = run
         self.commands.setdefault(run.command, "" if self.rerun else call.directory)

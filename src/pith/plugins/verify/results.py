@@ -86,7 +86,7 @@ def read(command: str, code: int | None, output: str, seconds: float = 0.0) -> T
 
 def of_call(command: str, result: Result, output: str, seconds: float = 0.0) -> TestRun:
     """A run by the bash tool. `output` is all that it printed, which the result may have shortened."""
-    code = result.details.get("exit_code", int(result.status != "ok"))
+    code = None if result.details.get("running") else result.details.get("exit_code", int(result.status != "ok"))
     return read(command, code, output or result.text, seconds)
 
 

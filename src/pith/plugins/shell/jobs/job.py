@@ -35,6 +35,14 @@ class Log:
         """The last whole lines of what is unread, for matching. It may end in half a secret."""
         return plain(self._unread if len(self._unread) <= most else self._unread[-most:].partition("\n")[2])
 
+    def recent(self, *, ended: bool) -> str:
+        """For the user: the end of the output, whether or not the model has read it."""
+        raw = self._unread[-MOST_REMEMBERED:]
+        is_whole = len(raw) == len(self._unread)
+        raw = raw if is_whole else raw.partition("\n")[2]
+        ready = self._filter(raw) if ended else self._filter.split(raw)[0]
+        return self._filter((self.earlier if is_whole else "") + plain(ready)).strip("\n")
+
     def take(self, *, ended: bool) -> str:
         raw, gap = self._unread, ""
         if self._dropped:
