@@ -87,7 +87,7 @@ def test_resume_by_part_of_an_id(trial):
     for t, task in ((old, "old"), (new, "new")):
         t.run(task=task)
         t.agent.close()
-    assert trial(resume=old.agent.journal.id[-6:]).agent.context.messages[0].text == "old"
+    assert trial(resume=old.agent.journal.id[-6:]).agent.context.messages[0].text.startswith("old\n")
     with pytest.raises(JournalError, match=new.agent.journal.id):
         trial(resume="nonesuch")
 

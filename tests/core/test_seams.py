@@ -41,7 +41,7 @@ def test_turn_start_rewrites_or_refuses_the_task(trial):
 
 
 def test_before_request_changes_one_request_and_not_the_history(trial):
-    t = trial()
+    t = trial(features={"overview": False})
     t.agent.on("before_request")(lambda r: replace(r, messages=(*r.messages, UserMessage("passing"))))
     t.run()
     assert t.news() == "passing"
@@ -182,7 +182,7 @@ def test_a_branch_leaves_the_other_one_in_the_journal(trial):
     t.agent.close()
     resumed = trial(resume="latest")
     resumed.run(task="second")
-    assert [m.text for m in resumed.model.requests[0].messages] == ["first", "done", "second"]
+    assert [m.text.split("\n")[0] for m in resumed.model.requests[0].messages] == ["first", "done", "second"]
     assert "abandoned" in resumed.agent.journal.path.read_text()
 
 

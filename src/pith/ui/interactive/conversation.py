@@ -62,6 +62,7 @@ class Conversation:
         self.finished = False
         self._options = agent_options(flags)
         self._warming: asyncio.Task[None] | None = None
+        self._instructions: list[str] = []
         choosing = flags.resume == ""
         initial = ["/resume" if choosing else "", " ".join(flags.task).strip()]
         self.initial_lines = [Line(text, text) for text in initial if text]  # as if typed
@@ -72,6 +73,8 @@ class Conversation:
     async def start(self) -> None:
         self.recap()
         await self.agent.start()
+        files = f"instructions from {', '.join(self._instructions)}" if self._instructions else "no instruction files"
+        self.front.show(events.Notice("banner", f"{self.agent.settings.profile} profile, {files}"))
 
     def recap(self) -> None:
         """Show the last turns of the present branch."""
@@ -160,6 +163,8 @@ class Conversation:
         return agent
 
     def _show(self, event: events.Event) -> None:
+        if isinstance(event, events.State) and event.key == "instructions":
+            self._instructions = event.value
         if self._download:
             self._download(event)
         self.front.show(event)
