@@ -15,11 +15,38 @@ from pith import Answer, CommandError
         ("Write `println!` or `a`", "", "Write `println!` or `a`"),
         ("Got !`echo '$0'; echo two`.", "", "Got $0\ntwo."),
         ("```!\necho a\nexit 3\n```", "", "a\n[exit code 3]"),
+        ("!`echo x y | awk '{print $1}'; echo $1` for $ARGUMENTS", "a b", "x\nb for a b"),
+        ("Run `bump.sh --to=$0 v$1`, it's awkward: $0.", "a b", "Run `bump.sh --to=a vb`, it's awkward: a."),
+        (
+            "```sh\ngh pr view $ARGUMENTS[0] $1\n```\nThen $1.",
+            "a b",
+            "```sh\ngh pr view a $1\n```\nThen b.\n\nARGUMENTS: a b",
+        ),
     ],
 )
 def test_a_command_is_filled_in(trial, work, command, body, typed, task):
     work.put({".claude/commands/go.md": f"---\ndescription: Go.\n---\n{body}\n"})
     assert command(trial(trust=True), f"/go {typed}").text == task
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        "```sh\ndu -s * | awk '{print $1}'\n```",
+        '1. Save this:\n   ~~~\n   cd "$(dirname $0)"\n\n   cp $1 /tmp\n   ~~~',
+        "````md\n```\nx\n```\necho $1\n````",
+        "    exec server $1",
+        "Sum with `awk '{n += $1} END {print n}'`.",
+        "Sum with awk -F',' '$1 > 3' there.",
+        'Begin with `name=$1` or `echo "$1"`.',
+        "Define greet() { echo ${USER} $1; } first.",
+    ],
+)
+def test_a_shell_samples_own_parameters_are_kept_and_the_arguments_still_arrive(trial, work, command, sample):
+    work.put({".claude/commands/go.md": f"Go.\n\n{sample}", ".claude/commands/all.md": f"Do $ARGUMENTS.\n\n{sample}"})
+    t = trial()
+    assert command(t, "/go a b").text == f"Go.\n\n{sample}\n\nARGUMENTS: a b"
+    assert command(t, "/all a b").text == f"Do a b.\n\n{sample}"
 
 
 @pytest.mark.parametrize(

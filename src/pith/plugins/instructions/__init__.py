@@ -1,17 +1,13 @@
-import hashlib
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 from pith import Action, Call, CodingAgent, Plugin, Request, Result, UserMessage, Value
 from pith.events import Notice, State
 from pith.host import tokens
-from pith.host.files.text import NotText, read_text
-from pith.host.git import repository
+from pith.plugins.instructions.files import Reader, RulesFile
 
 PLUGIN = Plugin("instructions", "Gives the model AGENTS.md or CLAUDE.md.", stage="context")
-NAMES = ("AGENTS.md", "CLAUDE.md")
 GIVEN = "instructions.given"
 MOST_TOKENS = 10_000
 MOST_WORDS = 40  # of a command, tried as paths
@@ -26,15 +22,7 @@ class Given(Value):
     path: str
     digest: str
     late: bool = False  # in a note, which compaction would drop, and not in the system prompt
-
-
-class RulesFile(NamedTuple):
-    path: Path
-    text: str
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+    folder: str = ""  # whose file it is, or imported it
 
 
 def setup(agent: CodingAgent) -> None:
@@ -49,8 +37,8 @@ def setup(agent: CodingAgent) -> None:
     @agent.command("/init")
     def init(words: str) -> UserMessage:
         """Have the model draft this project's AGENTS.md, or improve the one that it has."""
-        exists = (agent.workspace.root / NAMES[0]).exists()
-        name = agent.workspace.show(agent.workspace.root / NAMES[0])
+        exists = (agent.workspace.root / "AGENTS.md").exists()
+        name = agent.workspace.show(agent.workspace.root / "AGENTS.md")
         aim = f"Read {name} and improve it, keeping what is true." if exists else f"Write {name} for this project."
         return UserMessage(f"{INIT.format(aim=aim)} {words}".strip())
 
@@ -62,21 +50,19 @@ class Instructions:
         self._looked_in: set[Path] = set()
         self._queued: list[Path] = []  # folders whose file the model may not have yet
         self._touches: dict[str, tuple[Path, ...]] = {}  # by call
-        self._top = agent.workspace.root
+        self._reader = Reader(agent)
 
     def start(self) -> None:
-        agent, root = self.agent, self.agent.workspace.root
-        self._top = repository.project_of(root)
+        agent = self.agent
         self.load_given()
-        folders = [agent.workspace.folders.config, *_folders_between(self._top, root)]
+        folders = [*self._reader.own_folders, *_folders_between(self._reader.top, agent.workspace.root)]
         if agent.context.prefix:  # the prompt stays as it was, so a file that has changed since comes as a note
-            self._queued, found = folders, []
+            self._queued = folders
         else:
-            found = [rules for folder in dict.fromkeys(folders) if (rules := self._load(folder))]
-        cap = tokens.fair_share([tokens.of_text(rules.text) for rules in found], self._room())
-        for rules in found:
-            agent.instructions.append(self._format(rules, cap, warn=True))
-            self._record(Given(str(rules.path), rules.digest))
+            found = self._load(folders)
+            for rules, text in zip(found, self._format(found, warn=True), strict=True):
+                agent.instructions.append(text)
+                self._record(rules, late=False)
         if not agent.parent:
             agent.emit(State("instructions", [agent.workspace.relative(Path(path)) for path in self._given]))
 
@@ -101,20 +87,21 @@ class Instructions:
     def send_queued(self, request: Request) -> None:
         if not self._queued or not self.agent.turn.running:  # a note would not be sent, and might be lost
             return
-        queued, self._queued = dict.fromkeys(self._queued), []
-        for rules in filter(None, map(self._load, queued)):
-            known = self._given.get(str(rules.path))
-            if not known or known.digest != rules.digest:
-                changed = "This file has changed, and replaces what you read before.\n" if known else ""
-                self.agent.note(changed + self._format(rules, self._room() // 2, warn=True))
-                self._record(Given(str(rules.path), rules.digest, late=True))
-                self.agent.emit(Notice("instructions", f"Read {self.agent.workspace.relative(rules.path)}."))
+        queued, self._queued = self._queued, []
+        digests = {path: given.digest for path, given in self._given.items()}
+        new = [rules for rules in self._load(queued) if digests.get(str(rules.path)) != rules.digest]
+        for rules, text in zip(new, self._format(new, late=True, warn=True), strict=True):
+            changed = "This file has changed, and replaces what you read before.\n"
+            self.agent.note(changed + text if str(rules.path) in digests else text)
+            self._record(rules, late=True)
+            self.agent.emit(Notice("instructions", f"Read {self.agent.workspace.relative(rules.path)}."))
 
     def preserved(self) -> str:
         """The newest first and the names before all, since the end may be cut."""
-        folders = [Path(given.path).parent for given in reversed(self._given.values()) if given.late]
-        found = list(filter(None, map(self._load, folders)))
-        texts = [self._format(rules, self._room() // 2) for rules in found]
+        late = {path: given.folder for path, given in reversed(self._given.items()) if given.late}
+        folders = [Path(folder or os.path.dirname(path)) for path, folder in late.items()]
+        found = [rules for rules in self._load(folders) if str(rules.path) in late]
+        texts = self._format(found, late=True)
         if len(found) > 1:
             names = ", ".join(self.agent.workspace.relative(rules.path) for rules in found)
             texts.insert(0, f"These apply in their folders: {names}")
@@ -124,41 +111,37 @@ class Instructions:
         self._given = {given.path: given for given in self.agent.records(GIVEN, Given)}
         self._looked_in = set()
 
-    def _record(self, given: Given) -> None:
+    def _record(self, rules: RulesFile, *, late: bool) -> None:
+        given = Given(str(rules.path), rules.digest, late, str(rules.folder))
         self._given[given.path] = self.agent.record(GIVEN, given).read(Given)
 
-    def _room(self) -> int:
-        return min(self.agent.model.info.window // 5, MOST_TOKENS)
+    def _load(self, folders: list[Path]) -> list[RulesFile]:
+        found: dict[Path, RulesFile] = {}
+        for folder in dict.fromkeys(folders):
+            for rules in self._reader.load(folder):
+                found.setdefault(rules.path, rules)
+        return list(found.values())
 
-    def _load(self, folder: Path) -> RulesFile | None:
-        workspace = self.agent.workspace
-        for path in (folder / name for name in NAMES):
-            if not os.path.isfile(path):
-                continue
-            real = path.resolve()
-            try:
-                if folder != workspace.folders.config:
-                    if workspace.hidden(path) or workspace.hidden(real):
-                        continue
-                    if not real.is_relative_to(self._top) or ".git" in real.relative_to(self._top).parts:
-                        raise NotText("is a link that leads out of the project")
-                if text := self.agent.filter(read_text(real)).strip():
-                    return RulesFile(path, text)
-            except (OSError, NotText) as error:
-                why = f"cannot be read: {error.strerror}" if isinstance(error, OSError) else error
-                self.agent.emit(Notice("instructions", f"Skipped {workspace.relative(path)}: it {why}.", "warning"))
-        return None
+    def _format(self, found: list[RulesFile], *, late: bool = False, warn: bool = False) -> list[str]:
+        """Each under its heading. They share the room, and one that comes late takes at most half."""
+        room, texts = min(self.agent.model.info.window // 5, MOST_TOKENS), []
+        cap = min(tokens.fair_share([tokens.of_text(rules.text) for rules in found], room), room // 2 if late else room)
+        for rules in found:
+            name = self.agent.workspace.relative(rules.path)
+            text = tokens.clip(rules.text, cap, f"\n[Cut to fit the window. Read {name} for the rest.]")
+            if warn and text != rules.text:
+                words = f"{name} is too long for this window; the model is shown its first {len(text):,} characters."
+                self.agent.emit(Notice("instructions", words, "warning"))
+            texts.append(f"# {self._heading(rules, name)}\n{text}")
+        return texts
 
-    def _format(self, rules: RulesFile, most: int, *, warn: bool = False) -> str:
-        workspace, name = self.agent.workspace, self.agent.workspace.relative(rules.path)
-        text = tokens.clip(rules.text, most, f"\n[Cut to fit the window. Read {name} for the rest.]")
-        if warn and text != rules.text:
-            words = f"{name} is too long for this window; the model is shown its first {len(text):,} characters."
-            self.agent.emit(Notice("instructions", words, "warning"))
-        if rules.path.parent == workspace.folders.config:
-            return f"# The user's own instructions\n{text}"
-        below = rules.path.parent != workspace.root and rules.path.is_relative_to(workspace.root)
-        return f"# Instructions from {name}{', for work in that folder' if below else ''}\n{text}"
+    def _heading(self, rules: RulesFile, name: str) -> str:
+        if rules.folder in self._reader.own_folders:
+            return "The user's own instructions" + ("" if rules.path.parent == rules.folder else f", from {name}")
+        if self.agent.workspace.root not in rules.folder.parents:
+            return f"Instructions from {name}"
+        place = "that folder" if rules.path.parent == rules.folder else self.agent.workspace.relative(rules.folder)
+        return f"Instructions from {name}, for work in {place}"
 
 
 def _folders_between(top: Path, bottom: Path) -> list[Path]:

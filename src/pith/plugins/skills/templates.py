@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from pith import Action, Call, CodingAgent, CommandError
+from pith.host.files import markdown
 from pith.host.files.frontmatter import Document
 from pith.host.folders import real
 from pith.host.shell.output import Capture
@@ -18,6 +19,9 @@ from pith.host.words import one_line, split_arguments
 _INLINE = re.compile(r"^```![ \t]*\n(?P<block>(?s:.+?))\n```[ \t]*$|(?<!\S)!`(?P<line>[^`\n]+)`", re.MULTILINE)
 _ARGUMENT = re.compile(r"\$ARGUMENTS\[(\d{1,3})\]|\$ARGUMENTS\b|\$(\d)(?!\d|[.,]\d)")
 _PLACEHOLDER = re.compile(rf"(\\?)(?:{_ARGUMENT.pattern}|\$\{{(?:CLAUDE|PITH)_(SKILL_DIR|PROJECT_DIR|SESSION_ID)\}})")
+_ALL_ARGUMENTS = re.compile(r"\$ARGUMENTS\b(?!\[)")
+_IN_A_FUNCTION = re.compile(r"\w\(\)\s*\{(?:\$\{[^}]*\}|[^}])*+\Z")
+_AFTER_AWK = re.compile(r"\b(?:[gmn]?awk|perl)\b[^|\n']*(?:'[^']*'[^|\n']*)*'[^']*\Z")
 
 
 class Template(NamedTuple):
@@ -54,14 +58,18 @@ def add_command(agent: CodingAgent, name: str, template: Template, run: Callable
 async def render(agent: CodingAgent, template: Template, arguments: str, *, execute: bool) -> str:
     """In one pass, so that neither an argument nor a command's output is ever read as a template."""
     body, words, used = template.document.body, split_arguments(arguments), False
+    left = False  # a `$1` was left to the shell, though it may have been meant for an argument
     named = {"SKILL_DIR": template.folder, "PROJECT_DIR": agent.workspace.root, "SESSION_ID": agent.journal.id}
 
     def substitute(match: re.Match[str], in_shell: bool) -> str:
-        nonlocal used
+        nonlocal used, left
         escape, index, name = match[1], match[2] or match[3], match[4]
         if escape:
             return match[0] if in_shell else match[0][1:]
         if index and int(index) >= len(words):
+            return match[0]
+        if match[3] and _is_the_shells(match, in_shell):
+            left = True
             return match[0]
         used = used or not name
         value = str(named[name]) if name else words[int(index)] if index else arguments
@@ -81,7 +89,23 @@ async def render(agent: CodingAgent, template: Template, arguments: str, *, exec
         parts.append(await _run(agent, command, template.trusted) if execute else f"(to see this, run `{command}`)")
         done = inline.end()
     parts.append(fill(body[done:]))
-    return "".join(parts) + (f"\n\nARGUMENTS: {arguments}" if arguments and not used else "")
+    unseen = arguments and (not used or (left and not _ALL_ARGUMENTS.search(body)))
+    return "".join(parts) + (f"\n\nARGUMENTS: {arguments}" if unseen else "")
+
+
+def _is_the_shells(match: re.Match[str], in_shell: bool) -> bool:
+    """Whether a `$1` belongs to code: an awk program, a function, a code block, or more than a bare word in a span."""
+    text, at = match.string, match.start()
+    before = text[:at] if in_shell else text[text.rfind("\n", 0, at) + 1 : at].rpartition("`")[2]
+    if _AFTER_AWK.search(before[-2000:]) or _IN_A_FUNCTION.search(before[-2000:]):
+        return True
+    code = next((code for code in markdown.CODE.finditer(text) if code.end() > at), None)
+    if in_shell or not code or code.start() > at:
+        return False
+    if not code["span"] or _ALL_ARGUMENTS.search(text):  # a skill that takes them whole has no use for one of them
+        return True
+    before = text[code.start("span") : at]
+    return bool(_open_quote(before) or re.search(r"(?<![\w-])\w+=\Z|\{[^}]*\Z", before))
 
 
 def _open_quote(shell_text: str) -> str:
