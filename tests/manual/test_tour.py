@@ -20,6 +20,16 @@ def test_a_tool_obeys_the_rules_for_what_it_reads(reader, work, add, source):
     assert (done.texts[0], done.statuses) == ("3", ["ok", "refused"])
 
 
+@runs(source="pith.Provider(", line="pith -m acme/")
+def test_a_provider_gets_its_key_from_the_projects_env_file(reader, server, work, monkeypatch, add, source, line):
+    monkeypatch.delenv("PITH_BASE_URL")
+    add(source.replace("https://api.acme.example/v1", server.url))
+    work.put({".env": "ACME_API_KEY=made-up-4417-for-this-test"})
+    assert reader.sh(f"{line} --trust -p Hello", "Hi.").stdout == "Hi.\n"
+    assert server.requests[0]["model"] == "large"
+    assert server.headers[-1]["Authorization"] == "Bearer made-up-4417-for-this-test"
+
+
 @runs(source="def explain")
 def test_a_slash_command(reader, add, source):
     add(source)
