@@ -14,7 +14,7 @@ def setup(agent: pith.CodingAgent) -> None:
     changelog = agent.workspace.resolve(FILE)
     reminded = False
 
-    # Since the tool declares what it writes, consent, plan mode and undo all cover it.
+    # Since the tool declares what it writes, approval, plan mode and undo all cover it.
     @agent.tool(effects=lambda line: pith.Effects(writes=(changelog,)), listed=True)
     def log_change(line: str) -> str:
         """Add one line to the changelog.

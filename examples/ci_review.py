@@ -33,10 +33,19 @@ def main(base: str) -> int:
     role = "You review changes. Report only real bugs, never matters of style."
     with pith.create_agent(tools=["read", "grep", "glob"], instructions=role, max_steps=30) as agent:
 
-        @agent.tool(read_only=True)
+        def diff(*options: str) -> str:
+            command = ["git", "diff", "--relative", *options, f"{base}...HEAD"]
+            return subprocess.check_output(command, text=True, errors="replace")
+
+        def effects() -> pith.Effects:
+            """Naming the files that the diff shows makes deny rules apply to it."""
+            names = filter(None, diff("--name-only", "--no-renames", "-z").split("\0"))
+            return pith.Effects(read_only=True, reads=tuple(map(agent.workspace.resolve, names)))
+
+        @agent.tool(effects=effects)
         def changes() -> str:
             """The diff that is under review."""
-            return subprocess.check_output(["git", "diff", f"{base}...HEAD"], text=True, errors="replace")
+            return diff()
 
         outcome = agent.run("Review the changes.", answer=Review)
 

@@ -3,7 +3,7 @@
     python core_alone.py http://localhost:8080/v1 MODEL "Count the lines of Python here."
 
 The core adds checked arguments, errors as feedback, events, the seams and a journal. It has no features,
-so there is still no consent and no sandbox: try it only in a container.
+so there is still no approval and no sandbox: try it only in a container.
 """
 
 import asyncio

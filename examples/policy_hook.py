@@ -5,7 +5,7 @@
     command = "python3 /path/to/policy_hook.py"
 
 It goes by the paths that a call declares it will write, so it binds any tool that declares them.
-A shell command declares none: for those, use consent or a deny rule.
+A shell command declares none: for those, use approval or a deny rule.
 """
 
 import json

@@ -3,7 +3,7 @@
     python ten_lines.py http://localhost:8080/v1 MODEL "Count the lines of Python here."
 
 It runs whatever the model says, as you and unasked, so try it only in a container. It leaves out all that
-the rest of pith is for: consent, a sandbox, undo, masked secrets, timeouts, limits on steps and output,
+the rest of pith is for: approval, a sandbox, undo, masked secrets, timeouts, limits on steps and output,
 streaming, retries, the repair of broken calls, saved sessions, and what to do when the window fills.
 """
 

@@ -52,8 +52,9 @@ def test_the_ci_reviewer_reads_cannot_write_and_fails_the_job(server, work):
     assert {tool["function"]["name"] for tool in server.requests[0]["tools"]} == {"read", "grep", "glob", "changes"}
     assert "+    return w + h" in server.last_message(1)
     assert not (work / "made").exists()
-    server.steps = ['{"findings": []}']
-    assert run("ci_review.py", "main", cwd=work.path, **variables).returncode == 0
+    server.steps = [call("changes"), '{"findings": []}']
+    assert run("ci_review.py", "main", cwd=work.path, PITH_DENY='["Read(area.py)"]', **variables).returncode == 0
+    assert "Read(area.py)" in server.last_message() and "w + h" not in server.last_message()
     assert run("ci_review.py", "main", cwd=work.path, **variables).returncode == 2
 
 
