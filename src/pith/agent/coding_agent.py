@@ -7,6 +7,7 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast, overload
@@ -218,7 +219,10 @@ class CodingAgent(Agent):
         name, *words = line.split(None, 1)
         await self.start()
         if name not in self.commands:
-            raise CommandError(f"There is no command {name}. /help lists them.")
+            near = sorted(known for known in self.commands if name[1:] and known.startswith(name.lower()))
+            near = near or get_close_matches(name.lower(), self.commands, 1, 0.65)
+            guess = f" Did you mean {' or '.join(near[:3])}?" if near else ""
+            raise CommandError(f"There is no command {name}.{guess} /help lists them.")
         try:
             answer = self.commands[name].run("".join(words).strip())
             result: str | UserMessage | None = await answer if inspect.isawaitable(answer) else answer

@@ -60,16 +60,31 @@ class Boundary:
         self.temp /= f"pith-{os.urandom(6).hex()}"
 
     def configure(self, added: list[Path], hidden: list[Path], scripts: list[Path], parent: Boundary | None) -> None:
-        """Fix the boundary, before a command could move it with a link. Only `readable` may grow after this."""
+        """Fix the boundary, before a command could move it with a link. Then only `readable` and `add` widen it."""
         self.configured, self.added, self.hidden, self.hook_scripts = True, added, hidden, scripts
         if parent:
             self.added, self.temp = parent.added, parent.temp
             self.hidden += parent.hidden
             self.readable += [parent.root, *parent.readable]
         _ = self.for_tools, self._repositories
+        self._create_exposed_folders()
+
+    def add(self, folder: Path) -> None:
+        """One more folder to work in. The others are not looked up again, as a command may have put links in them."""
+        self._repositories.extend(repository.git_folders(folder))
+        self.for_tools.update(self._work_area(folder))
+        self.added.append(folder)
+        vars(self).pop("exposed", None)
+        self._create_exposed_folders()
+
+    def _create_exposed_folders(self) -> None:
         for folder in self.folders:
             if folder in self.exposed:  # what does not exist cannot be hidden
                 private_folder(folder)
+
+    def _work_area(self, folder: Path) -> Areas:
+        own = (*OWN_SETTINGS, *_OWN_RECORDS) if folder in self.folders else ()
+        return {folder / name: Access.HIDDEN for name in own} | {folder: Access.WRITE}
 
     @property
     def work_folders(self) -> list[Path]:
@@ -85,9 +100,7 @@ class Boundary:
         opened = (path for path in map(real, self.readable) if access_in(hidden, path) is Access.HIDDEN)
         areas = dict.fromkeys(opened, Access.READ) | hidden
         for folder in (*self.work_folders, self.temp):
-            if folder in self.folders:
-                areas |= {folder / name: Access.HIDDEN for name in (*OWN_SETTINGS, *_OWN_RECORDS)}
-            areas[folder] = Access.WRITE
+            areas |= self._work_area(folder)
         return areas
 
     def for_commands(self, *, read_only: bool) -> Areas:
@@ -126,7 +139,7 @@ class Boundary:
         if access_in(self.for_tools, path) is not Access.WRITE:
             return (
                 f"{path} is outside the workspace, {self.root}. Scratch files can go in {self.temp}. "
-                "Only the user can open another folder, by starting pith with --add-dir."
+                "Only the user can open another folder, with /add-dir or --add-dir."
             )
         if path.is_relative_to(self.temp):
             return None

@@ -187,7 +187,7 @@ def test_a_command_sent_to_the_background_outlives_its_timeout_and_loses_no_outp
     sent, _, ended = t.results
     assert sent.text.startswith("first\n[job 1 is running; the user sent it to the background.")
     assert ended.text == "second\n[job 1 ended with exit code 0]"
-    assert (sent.details, ended.details) == ({"running": True}, {"running": False})
+    assert (sent.details, ended.details) == ({"running": True, "job": 1}, {"running": False})
     assert [state.value for state in t.seen(events.State) if state.key == "jobs"] == [1, 0]
 
 

@@ -215,13 +215,28 @@ def test_a_subagents_calls_show_under_its_own(pith, work, gate):
     terminal.expect("✓ agent Look around. · 1 call")
 
 
-def test_the_todo_list_is_on_show_until_all_is_done(pith):
+def test_the_todo_list_is_pinned_until_it_is_finished_or_undone(pith):
     items = [{"text": "Parse", "status": "completed"}, {"text": "Test", "status": "in_progress"}]
-    terminal = pith(call("todo", items=items), "Half way.", call("todo", items=items[:1]))
-    terminal.command("Go.", "Half way.")
+    listing, slow = call("todo", items=items), call("bash", command="touch made; echo waiting; sleep 600")
+    terminal = pith(listing, slow, listing, call("todo", items=items[:1]), "Ticked.", listing, "Over.", flags=["--yes"])
+    terminal.command("Go.", "│ waiting")
+    terminal.type(ESC)
+    terminal.ready()
     assert "✓ Parse\n  ▸ Test" in terminal.visible
-    terminal.send("Go on.")
+    terminal.send("/undo")
     terminal.until(lambda: "To do" not in terminal.text)
+    terminal.command("Go on.", "Ticked.")
+    assert "To do" not in terminal.text
+    terminal.command("Forget to tick it.", "Over.")
+    terminal.ready()
+    terminal.command("/status", "Version")
+    assert "To do" in terminal.text.partition("› /status")[0]
+    assert "To do" not in terminal.text.partition("› /status")[2]
+    terminal.send("/exit")
+    assert terminal.wait() == 0
+    resumed = pith(flags=["-c"])
+    resumed.ready()
+    assert "To do" not in resumed.text
 
 
 def test_a_closed_window_or_a_signal_ends_the_command_and_saves_the_session(pith, work, cli):

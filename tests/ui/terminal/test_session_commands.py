@@ -109,13 +109,15 @@ def test_commit_takes_only_the_sessions_changes(pith, work, home, server):
     work.git("add", "theirs.txt")
     change = call("bash", command="echo 2 > old.txt; echo 2 > 'new [1].txt'; echo 2 > run.log; rm gone.txt")
     terminal = pith(change, "Changed.", "```\nRaise the count\n```", "Second draft", flags=["--yes"])
-    terminal.command("/commit", "no changes")
+    terminal.command("/commit", "[ ] M theirs.txt")
+    terminal.type(ESC)
+    terminal.expect("Nothing was committed")
     terminal.command("Change.", "Changed.")
     terminal.command("/commit", "Raise the count")
     assert "+2" in server.last_message()
     assert server.requests[-1]["messages"][:-2] == server.requests[-2]["messages"]
     terminal.answer("n")
-    terminal.expect("Nothing was committed")
+    terminal.expect("Nothing was committed", 2)
     assert work.git("log", "--format=%s") == "start\n"
 
     terminal.command("/commit", "Second draft")
@@ -126,6 +128,27 @@ def test_commit_takes_only_the_sessions_changes(pith, work, home, server):
     shown = work.git("show", "--format=%s", "--name-status", "--no-renames")
     assert shown == "Count to $(two)\n\nD\tgone.txt\nA\tnew [1].txt\nM\told.txt\n"
     assert work.git("status", "--porcelain") == "M  theirs.txt\n"
+
+
+def test_commit_leaves_out_built_files_and_lets_the_user_choose(pith, work, home, server):
+    home.put({".gitconfig": "[user]\nname = Test\nemail = test@example.invalid\n"})
+    work.commit({"a.c": "1\n", "b.c": "1\n", "build/release.sh": "1\n"})
+    work.put({"mine.md": "the user's\n"})
+    build = r"mkdir -p target/x; touch target/x/1 target/2 a.o; printf '\177ELF' > prog"
+    change = call("bash", command=f"echo 2 | tee a.c b.c build/new.sh; {build}")
+    terminal = pith(change, "Changed.", "First draft", "Second draft", flags=["--yes"])
+    terminal.command("Change.", "Changed.")
+    terminal.command("/commit", "Left out (built): a.o, prog, target/")
+    terminal.until(lambda: "Enter answers" in terminal.visible)
+    terminal.command("choose", " 2 [x] M b.c")
+    for words, reply in (("2 99", "Nothing matches 99"), ("2 *.md", "Second draft")):
+        terminal.until(lambda: "Your answer" in terminal.visible)
+        terminal.command(words, reply)
+    assert "mine.md" in server.last_message() and "b.c" not in server.last_message()
+    terminal.answer("y")
+    terminal.expect("Committed 3 files")
+    assert work.git("show", "--format=%s", "--name-only") == "Second draft\n\na.c\nbuild/new.sh\nmine.md\n"
+    print(terminal.text)
 
 
 def test_sessions_are_listed_shown_and_removed_with_their_subagents(trial, work, monkeypatch, capsys, cli):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pith import Action, CodingAgent
 from pith.events import Notice
-from pith.host.boundary import OWN_SETTINGS
+from pith.host.boundary import OWN_SETTINGS, within
 from pith.host.files.text import NotText, read_bytes
 from pith.host.words import some
 
@@ -27,6 +27,7 @@ def watch(agent: CodingAgent, back_end: str) -> None:
     workspace = agent.workspace
     known: dict[str, object] | None = None
     command_ran = False
+    folders = workspace.boundary.work_folders
 
     def snapshot() -> dict[str, object]:
         places = workspace.boundary.protected()
@@ -37,9 +38,12 @@ def watch(agent: CodingAgent, back_end: str) -> None:
 
     @agent.on("turn_start")
     def take_snapshot(_: object) -> None:
-        nonlocal known
+        nonlocal known, folders
         if known is None or not workspace.shell.busy():  # with nothing running, a change is the user's own
             known = snapshot()
+        elif folders != workspace.boundary.work_folders:  # what /add-dir has brought in is not a change
+            known = {file: state for file, state in snapshot().items() if not within(Path(file), folders)} | known
+        folders = workspace.boundary.work_folders
 
     @agent.on("checkpoint")
     def expect_a_command(action: Action) -> None:

@@ -5,7 +5,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Effects, Json, Plugin, Tool, ToolError, ToolSpec, Value
-from pith.events import State
+from pith.events import Event, State
 
 PLUGIN = Plugin("todo", "The `todo` tool, whose list you see.", stage="context", after=["memory"])
 KIND = "todo.list"
@@ -33,6 +33,14 @@ def setup(agent: CodingAgent) -> None:
     def load() -> None:
         current[:] = next((old.read(list[Item]) for old in reversed(agent.journal.branch()) if old.kind == KIND), [])
         agent.emit(State("todo", msgspec.to_builtins(current)))
+
+    def drop_after_undo(event: Event) -> None:
+        """What the list calls done may no longer be."""
+        if isinstance(event, State) and event.key == "undone" and current:
+            agent.record(KIND, [])
+            load()
+
+    agent.listen(drop_after_undo)
 
     async def todo(items: list[Item]) -> str:
         if len(items) > MOST_ITEMS or not all(0 < len(item.text.strip()) <= LONGEST_ITEM for item in items):

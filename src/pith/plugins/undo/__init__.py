@@ -34,7 +34,7 @@ COMMANDS = {
     "undo": "Take back the last turn's changes to files, those of commands too.",
     "redo": "Bring back what /undo took.",
     "rewind": "Go back to before a turn: /rewind [NUMBER] [both|files|conversation]",
-    "diff": "Show what this session has changed.",
+    "diff": "Show what this session changed, all that is uncommitted, or a branch: /diff [tree | BASE] [--stat]",
 }
 
 

@@ -4,7 +4,11 @@ import asyncio
 import stat
 
 from pith import CodingAgent, CommandError, Question, Record
+from pith.events import State
+from pith.host import changes, git
+from pith.host.changes import FileDiff
 from pith.host.files import lines, text
+from pith.host.words import some
 from pith.plugins.undo import checkpoints
 from pith.plugins.undo.checkpoints import Change, CheckpointError, Checkpoints, history, planning, report, restoring
 from pith.plugins.undo.checkpoints.snapshots import LARGEST_FILE
@@ -29,10 +33,7 @@ def notify_model(agent: CodingAgent) -> None:
 async def run(agent: CodingAgent, name: str, words: list[str]) -> str:
     store = checkpoints.of(agent.workspace)
     if name == "diff":
-        if not (changes := history.session_changes(store, agent)):
-            return "This session has changed no files."
-        with store.using():
-            return "\n".join(_diff(agent, store, change) for change in changes)
+        return await _show_changes(agent, store, words)
     if agent.busy:
         raise CommandError("A turn is running. Interrupt it, or wait for its end.")
     try:
@@ -90,7 +91,10 @@ async def _confirm_and_apply(
         if not answer or answer.option not in ("yes", "no"):
             return None
         commits = answer.option == "yes"
-    return await asyncio.to_thread(restoring.apply, store, log, direction, force, commits, conflicts)
+    done = await asyncio.to_thread(restoring.apply, store, log, direction, force, commits, conflicts)
+    if direction == "undo":
+        agent.emit(State("undone", log.id))
+    return done
 
 
 async def _rewind(agent: CodingAgent, store: Checkpoints, words: list[str]) -> str:
@@ -131,7 +135,7 @@ async def _choose(agent: CodingAgent, starts: list[Record], words: list[str]) ->
         raise CommandError(usage)
     if number:
         return number, scope or "both"
-    answer = await agent.ask(Question("Go back to before which turn?", menu))
+    answer = await agent.ask(Question("Go back to before which turn?", menu[::-1]))
     if not answer or answer.option not in menu:
         return 0, ""
     number = menu.index(answer.option) + 1
@@ -162,19 +166,44 @@ def _names(agent: CodingAgent, paths: set[str]) -> str:
     return ", ".join(report.capped(shown, 15, "")) or "hidden files"
 
 
-def _diff(agent: CodingAgent, store: Checkpoints, change: Change) -> str:
-    head = f"--- {change.path}\n+++ {change.path}\n"
+async def _show_changes(agent: CodingAgent, store: Checkpoints, words: list[str]) -> str:
+    """The summary comes last, where a long diff leaves it on the screen."""
+    root, what = agent.workspace.root, [word for word in words if word != "--stat"]
+    if len(what) > 1 or any(word.startswith("-") for word in what):
+        raise CommandError("Use /diff, /diff tree for all that is uncommitted, or /diff BASE. --stat only sums up.")
+    if what:
+        base = None if what == ["tree"] else what[0]
+        try:
+            title, files, built = await asyncio.to_thread(changes.read, root, base, agent.filter, lambda _: False)
+        except git.GitError as error:
+            raise CommandError(str(error)) from None
+        if not (files or built):
+            return f"Nothing differs from where this branch left {base}." if base else "Nothing is uncommitted."
+    elif changed := history.session_changes(store, agent):
+        with store.using():
+            title, files, built = "this session's changes", [_diff(agent, store, change) for change in changed], []
+    else:
+        return "This session has changed no files." + (" /diff tree shows all uncommitted." if git.top(root) else "")
+    diffs = [] if "--stat" in words else [file.diff for file in files if file.diff]
+    left_out = f"\nLeft out, as built: {some(built, 8)}" if built else ""
+    return "\n\n".join([*diffs, changes.summary(title, files)]) + left_out
+
+
+def _diff(agent: CodingAgent, store: Checkpoints, change: Change) -> FileDiff:
+    path = change.path
     if not change.covered:
-        return f"{head}(changed, but too large to have been saved)"
+        return FileDiff(path, remark="changed, but too large to have been saved")
     contents = store.read(change.old), store.read(change.new)
     if max(map(len, contents)) > LARGEST_FILE:
-        return f"{head}(changed, but too large to show)"
+        return FileDiff(path, remark="changed, but too large to show")
     action = "created" if change.old is None else "removed" if change.new is None else "changed"
     if change.old and change.new and contents[0] == contents[1]:
-        return f"{head}(mode {stat.filemode(change.old.mode)} became {stat.filemode(change.new.mode)})"
+        return FileDiff(path, remark=f"mode {stat.filemode(change.old.mode)} became {stat.filemode(change.new.mode)}")
     try:
         # Filtered whole, before a hunk's edge can cut a secret in two.
         old, new = (agent.filter(text.decode(content).content) for content in contents)
     except text.NotText:
-        return f"{head}(binary file {action})"
-    return lines.diff(old, new, change.path) or f"{head}({action}; no line differs)"
+        return FileDiff(path, remark=f"binary file {action}")
+    if not (diff := lines.diff(old, new, path)):
+        return FileDiff(path, remark=f"{action}; no line differs")
+    return FileDiff(path, diff, "" if action == "changed" else action)

@@ -32,6 +32,7 @@ SUBCOMMANDS = {
     "undo": Subcommand("ui.cli.undo", "take back the last turn's changes to files"),
     "redo": Subcommand("ui.cli.redo", "make them again"),
     "sessions": Subcommand("ui.cli.sessions", "list, show or remove sessions", actions="list show remove"),
+    "review": Subcommand("ui.cli.review", "review the uncommitted change, or a branch", r"\S*"),
     "doctor": Subcommand("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
     "local": Subcommand(
         "ui.cli.local", "manage the model that pith runs on this machine", actions="list pull status stop remove"

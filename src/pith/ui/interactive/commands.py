@@ -10,8 +10,10 @@ from pith.core.journal import Journal
 from pith.host.files import atomic
 from pith.host.words import count, one_line
 from pith.ui.cli.sessions import as_markdown, describe
+from pith.ui.interactive.clipboard import copy
 from pith.ui.interactive.commit import commit
 from pith.ui.interactive.conversation import Conversation
+from pith.ui.interactive.status import status
 from pith.ui.mentions import without_attachments
 from pith.ui.questions import Pick
 
@@ -65,7 +67,16 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
         conversation.recap()
         return "Moved to this branch. Your files are as they were."
 
-    # People often have Markdown commands by these two names.
+    # A user's Markdown command or skill of one of the names below wins, as it was added first.
+    @agent.command("/clear", fallback=True)
+    async def clear(_: str) -> str:
+        """Clear the screen, and start a new session."""
+        conversation.front.clear()
+        return await new_session("")
+
+    agent.command("/exit", "The same as /quit.", fallback=True)(leave)
+    agent.command("/status", "Show the model, folders, mode, context and cost.", fallback=True)(partial(status, agent))
+    agent.command("/copy", "Copy the last answer: /copy [code]", fallback=True)(partial(copy, conversation))
     agent.command("/export", "Write this session as Markdown: /export [FILE]", fallback=True)(partial(_export, agent))
     agent.command("/commit", "Commit this session's changes: /commit [MESSAGE]", fallback=True)(partial(commit, agent))
 

@@ -1,16 +1,19 @@
-"""/commit: draft a message for this session's changes, ask, and commit those files alone."""
+"""/commit: commit this session's changes, or the files that the user chooses, with a drafted message."""
 
 import asyncio
-import os
 import re
 import shlex
+from collections import defaultdict
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pith import CodingAgent, CommandError, Question, UserMessage
 from pith.host import git
-from pith.host.words import count
+from pith.host.git import built
+from pith.host.words import count, some, split_arguments
 from pith.ui.interactive.user_command import run_user_command
 
 TASK = """\
@@ -23,20 +26,37 @@ Recent subjects, for their style:
 Changes:
 {changes}"""
 QUESTION = "Commit these files as they now stand? git runs as if you had typed it, hooks included."
+CHOOSE = "choose the files"
+WHICH = "Which files to add or drop? Give numbers or patterns, such as: 1 3-5 *.md"
 
 
-async def commit(agent: CodingAgent, message: str) -> str:
+class Entry(NamedTuple):
+    """A file, or a folder of built files, that can be committed."""
+
+    files: dict[str, str]  # by path from the repository's top, git's two letters for its state
+    why_left_out: str
+
+
+async def commit(agent: CodingAgent, given: str) -> str:
     if not (top := git.top(agent.workspace.root)):
         raise CommandError("This folder is not in a git repository. To make one: !git init")
-    if not (files := await asyncio.to_thread(_uncommitted, agent, top)):
-        raise CommandError("This session has no changes that are not committed.")
-    message = message or await _draft(agent, top, files)
-    listing = "\n".join(f"{state.strip()[0].replace('?', 'A')} {name}" for name, state in files.items())
+    if not (entries := await asyncio.to_thread(_uncommitted, agent, top)):
+        raise CommandError("There are no changes to commit.")
+    chosen = {name for name, entry in entries.items() if not entry.why_left_out}
+    message, choosing = given, not chosen
     while True:
-        answer = await agent.ask(Question(QUESTION, ("yes", "no"), f"{message}\n\n{listing}"))
-        if not answer or not answer.text:
+        if choosing:
+            before, chosen = chosen, await _choose(agent, entries, chosen)
+            message = message if chosen == before else given
+        if not (files := {path: state for name in sorted(chosen) for path, state in entries[name].files.items()}):
+            return "Nothing was committed."
+        message = message or await _draft(agent, top, files)
+        answer = await agent.ask(Question(QUESTION, ("yes", "no", CHOOSE), f"{message}\n\n{_listing(entries, chosen)}"))
+        choosing = bool(answer and answer.option == CHOOSE)
+        if not answer or not (answer.text or choosing):
             break
-        message = answer.text  # other words are another message, to be confirmed in turn
+        if answer.text:
+            message = given = answer.text  # other words are another message, to be confirmed in turn
     if not answer or answer.option != "yes":
         return "Nothing was committed."
     base = ["git", "-C", str(top), "--literal-pathspecs"]
@@ -49,15 +69,57 @@ async def commit(agent: CodingAgent, message: str) -> str:
     return f"Committed {count(len(files), 'file')}."
 
 
-def _uncommitted(agent: CodingAgent, top: Path) -> dict[str, str]:
-    """By path from the repository's top, git's two letters for its state. Ignored files are not among them."""
+def _uncommitted(agent: CodingAgent, top: Path) -> dict[str, Entry]:
+    """The session's own changes first. Ignored and hidden files are not among them."""
     from pith.plugins.undo.checkpoints import history
 
     workspace = agent.workspace
     ours = {workspace.root / name for name in history.changed_files(agent)}
-    entries = os.fsdecode(git.run(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"))
-    states = {entry[3:]: entry[:2] for entry in entries.split("\0") if entry}
-    return {name: state for name, state in states.items() if top / name in ours and not workspace.hidden(top / name)}
+    rows = git.text(top, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all").split("\0")
+    states = {row[3:]: row[:2] for row in rows if row and not workspace.hidden(top / row[3:])}
+    groups = built.among(top, (path for path, state in states.items() if state == "??"))
+    entries: dict[str, Entry] = {}
+    for path, state in states.items():
+        why = "built" if path in groups else "" if top / path in ours else "not changed by this session"
+        entries.setdefault(groups.get(path, path), Entry({}, why)).files[path] = state
+    return dict(sorted(entries.items(), key=lambda item: (bool(item[1].why_left_out), item[0])))
+
+
+def _label(name: str, entry: Entry) -> str:
+    state = next(iter(entry.files.values())).strip()[0].replace("?", "A")
+    return f"{state} {name}" + ("" if name in entry.files else f" ({count(len(entry.files), 'file')})")
+
+
+def _listing(entries: dict[str, Entry], chosen: set[str]) -> str:
+    left_out = defaultdict(list)
+    for name in sorted(entries.keys() - chosen):
+        left_out[entries[name].why_left_out or "your choice"].append(name)
+    rows = [_label(name, entry) for name, entry in entries.items() if name in chosen]
+    return "\n".join([*rows, *(f"Left out ({why}): {some(names, 8)}" for why, names in left_out.items())])
+
+
+async def _choose(agent: CodingAgent, entries: dict[str, Entry], chosen: set[str]) -> set[str]:
+    """Each file that the user names goes in if it was out, and out if it was in."""
+    rows = [
+        f"{number:>2} [{'x' if name in chosen else ' '}] {_label(name, entry)}"
+        + (f" · {entry.why_left_out}" if entry.why_left_out else "")
+        for number, (name, entry) in enumerate(entries.items(), 1)
+    ]
+    problem = ""
+    while (answer := await agent.ask(Question(problem + WHICH, (), "\n".join(rows)))) and answer.text:
+        named = {word: _named(list(entries), word) for word in split_arguments(answer.text)}
+        if all(named.values()):
+            return chosen ^ {name for names in named.values() for name in names}
+        problem = f"Nothing matches {next(word for word in named if not named[word])}. "
+    return chosen
+
+
+def _named(names: list[str], word: str) -> list[str]:
+    if numbers := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?,?", word):
+        first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+        return names[first - 1 : last] if 1 <= first <= last <= len(names) else []
+    folder = f"{word.rstrip('/')}/"
+    return [name for name in names if name == word or name.startswith(folder) or fnmatchcase(name, word)]
 
 
 async def _draft(agent: CodingAgent, top: Path, files: dict[str, str]) -> str:

@@ -55,6 +55,12 @@ class FrontEnd(Protocol):
     def echo(self, text: str) -> None:
         """Show what the user once said."""
 
+    def clear(self) -> None:
+        """Empty the screen, if there is one."""
+
+    def copy(self, text: str) -> bool:
+        """Ask the terminal to put text on the clipboard. False if it cannot be asked."""
+
 
 class Conversation:
     def __init__(self, flags: argparse.Namespace, front: FrontEnd, add_commands: AddCommands) -> None:
@@ -120,9 +126,11 @@ class Conversation:
             self.warm_up()
 
     async def switch(self, session: str | None) -> None:
-        """Go to another session of this folder, or to a new one. Model, mode and reasoning effort stay."""
+        """Go to another session of this folder, or to a new one. Model, mode, effort and added folders stay."""
         old = self.agent
-        kept = {"model": old.bare_model, "mode": old.settings.mode, "think": old.settings.think}
+        kept: dict[str, Any] = {"model": old.bare_model, "mode": old.settings.mode, "think": old.settings.think}
+        if added := old.workspace.boundary.added:
+            kept["add_dirs"] = [str(folder) for folder in added if folder.is_dir()]
         await self._stop_warming()
         with suppress(asyncio.CancelledError):  # an interrupt only cuts a slow last hook short
             await Agent.aclose(old)  # the session alone, and not the model or its server

@@ -100,6 +100,12 @@ class Console:
     def echo(self, text: str) -> None:
         self.say(f"\n> {text}")
 
+    def clear(self) -> None:
+        pass
+
+    def copy(self, text: str) -> bool:
+        return False
+
     async def ask(self, question: events.Question) -> events.Answer | None:
         self.say("")
         if sys.stdin.isatty():

@@ -8,6 +8,8 @@ from pith import Call, CodingAgent, Result
 from pith.core.messages import new_id
 from pith.events import CallFinished, CallOutput, CallStarted, Notice
 from pith.host.shell.output import Capture
+from pith.host.shell.process import Process
+from pith.plugins.shell.jobs import Jobs, SentToBackground, foreground_wait
 
 NAME = "!"
 
@@ -21,9 +23,16 @@ async def run_user_command(agent: CodingAgent, command: str, shown_as: str = "")
         agent.output_limit,
         lambda text: agent.emit(CallOutput(call.id, text)),
     )
+    wait = Process.wait if shown_as else foreground_wait(agent)  # pith's own commands need the outcome
     agent.emit(CallStarted(call))
     try:
-        code = await agent.workspace.shell.run(command, capture.add, math.inf, confined=False)
+        code = await agent.workspace.shell.run(command, capture.add, math.inf, confined=False, wait=wait)
+    except SentToBackground as sent:
+        output = agent.state(Jobs).adopt(command, sent.process, capture)
+        result = Result(call.id, NAME, output.text, details=output.details)
+        agent.emit(CallFinished(call, result))
+        agent.note(f"The user ran this command:\n$ {command}\n{output.text}")
+        return result
     except asyncio.CancelledError:
         agent.emit(CallFinished(call, Result(call.id, NAME, f"{capture.finish()}\n[interrupted]", "unknown")))
         raise

@@ -14,6 +14,7 @@ from pith.ui.terminal import diffs
 from pith.ui.terminal.rows import ACCENT, chop, crop, literal, seconds, wrap
 
 LIVE_LINES = 5
+MOST_UNSEEN = 200_000  # characters of a running command's output that are kept for Ctrl-O
 LINES_AFTER_SUCCESS, LINES_AFTER_FAILURE, LINES_OF_USER_COMMAND = 3, 6, 200
 ROWS_OF_DIFF = 30
 BAR, WRAPPED = Text("  │ ", "dim"), Text("  ↪ ", "dim")
@@ -36,15 +37,30 @@ class RunningCall:
         self.call = call
         self.began = time.monotonic()
         self.inner_calls = 0  # of a sub-agent
+        self.is_command = "command" in call.arguments  # or a sub-agent that has run one
         self._output = ""
+        self._unseen = ""
         self._inner: deque[str] = deque(maxlen=LIVE_LINES)
 
     def add_output(self, text: str) -> None:
         self._output = (self._output + text)[-8000:]
+        self._unseen = (self._unseen + text)[-MOST_UNSEEN:]
+        self.is_command = True
+
+    def new_output(self, width: int) -> list[Text]:
+        """What it has printed since this was last asked. Nothing, if that is nothing."""
+        text, self._unseen = self._unseen, ""
+        if not (shown := plain(text).strip("\n")):
+            return []
+        cut = [Text("… earlier output is left out", "dim")] if len(text) == MOST_UNSEEN else []
+        head = chop(f"{self.call.name} {one_line(subject(self.call), 2000)} (running)", "bold", width)
+        return [*head, *cut, *map(literal, shown.split("\n"))]
 
     def add_inner(self, name: str, event: events.Event) -> None:
         if isinstance(event, events.CallStarted):
             self.inner_calls += 1
+        elif isinstance(event, events.CallOutput):
+            self.add_output(event.text)
         if line := progress(event):
             self._inner.append(f"{name}: {one_line(line.removeprefix('> ').removeprefix('pith: '), 200)}")
 
@@ -101,6 +117,9 @@ def _command(call: Call, result: Result, lines: list[str], fact: Text, width: in
     if (code := result.details.get("exit_code")) is not None:
         fact = Text(f"exit code {code}" if code else "", "red")
         lines = [line for line in lines if not line.startswith(f"[exit code {code}")]
+    elif job := result.details.get("job"):
+        fact = Text(f"now job {job} (/jobs)", ACCENT)
+        lines = [line for line in lines[:-1] if line != "(no new output)"]
     elif result.status == "unknown":
         lines = [line for line in lines if not line.lower().startswith("[interrupted")]
     if lines == ["(no output)"]:

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import base64
 import signal
 import sys
 import threading
@@ -16,6 +17,7 @@ from prompt_toolkit.buffer import Buffer
 from rich.text import Text
 
 from pith import CommandError, __version__, events
+from pith.plugins.shell.jobs import Jobs
 from pith.ui.interactive.commands import add_commands
 from pith.ui.interactive.conversation import Conversation
 from pith.ui.terminal.dialog import Dialog
@@ -73,6 +75,22 @@ class Interface:
 
     def echo(self, text: str) -> None:
         self.transcript.echo(self.conversation.agent.filter(text))
+
+    def clear(self) -> None:
+        self.app.renderer.erase()
+        self.screen.write_pending()
+        self.app.renderer.clear()
+        self.screen.put([])  # one row down: tmux keeps a copy of whatever is erased from the top corner
+
+    def copy(self, text: str) -> bool:
+        self.screen.write_raw(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07")
+        self.screen.flush()
+        return True
+
+    @property
+    def can_send_to_background(self) -> bool:
+        agent = self.conversation.agent
+        return "jobs" in agent.plugins and bool(agent.state(Jobs).foreground)
 
     async def ask(self, question: events.Question) -> events.Answer | None:
         if not self.app.is_running or self.app.is_done:
@@ -153,10 +171,21 @@ class Interface:
         self.transcript.handle(event)
         if self._loop:
             self.tasks.handle(event)
+            self._unpin_finished_todo(event)
             self.app.invalidate()
             if isinstance(event, events.TurnEnded) and event.outcome.status != "interrupted":
                 if time.monotonic() - self.tasks.began > LONG_TURN:
                     self._ring()
+
+    def _unpin_finished_todo(self, event: events.Event) -> None:
+        """A model that has answered is done with its list, though it often forgets to tick the last item."""
+        agent = self.conversation.agent
+        match event:
+            case events.TurnEnded(outcome) if outcome.status == "done":
+                self.transcript.add("todo", self.status.unpin_todo(self.screen.width))
+            case events.State("todo") if not agent.busy:  # a resumed session, or another branch
+                if [outcome.status for outcome in agent.records("turn_end", events.Outcome)[-1:]] == ["done"]:
+                    self.status.unpin_todo(self.screen.width)
 
     def _listen(self) -> None:
         self.draft.buffer.complete_state = None

@@ -6,9 +6,9 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
+from pith.plugins.shell.jobs import Jobs
 from pith.ui.interactive.conversation import Line
 from pith.ui.terminal.interface import Interface
-from pith.ui.terminal.tasks import AT_ONCE
 
 HELP = """\
 Enter         Send; while pith works, steer it at its next step
@@ -17,7 +17,8 @@ Esc           Interrupt
 Ctrl-C        Clear the draft, or else interrupt
 Ctrl-D        Leave
 Shift-Tab     Next mode
-Ctrl-O        Show the last output whole; again, the one before
+Ctrl-O        Show the running command's output, or else the last one whole; again, the one before
+Ctrl-B        Send the running command to the background (in tmux, press it twice)
 Up, Ctrl-R    Go back through what you typed, or search it
 Ctrl-G        Write the message in $EDITOR
 @path         Attach a file or a picture
@@ -77,9 +78,12 @@ def _anywhere(keys: KeyBindings, ui: Interface) -> None:
             ui.status.hint = "There is no more output to show."
 
     @keys.add("c-l")
-    def clear_screen(event: KeyPressEvent) -> None:
-        event.app.renderer.clear()
-        ui.screen.put([])  # one row down: tmux keeps a copy of whatever is erased from the top corner
+    def clear_screen(_: KeyPressEvent) -> None:
+        ui.clear()
+
+    @keys.add("c-b", filter=Condition(lambda: ui.can_send_to_background))
+    def send_to_background(_: KeyPressEvent) -> None:
+        ui.conversation.agent.state(Jobs).send_to_background()
 
     @keys.add("c-z")
     def suspend(event: KeyPressEvent) -> None:
@@ -138,7 +142,7 @@ def _in_a_question(keys: KeyBindings, ui: Interface) -> None:
     @keys.add("enter", filter=here)
     def accept(_: KeyPressEvent) -> None:
         line = Line(words := ui.reply.text.strip(), words)
-        if line.command in AT_ONCE:  # such as /mode, which is no reason for a no
+        if ui.tasks.runs_at_once(line):  # such as /mode, which is no reason for a no
             ui.reply.reset()
             ui.tasks.submit(line)
         elif ui.dialog:

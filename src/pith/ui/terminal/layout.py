@@ -97,6 +97,8 @@ class View:
         if ui.tasks.busy and (ui.tasks.interrupted_at or (span > 0.15 and not ui.transcript.shows_activity)):
             doing = "stopping" if ui.tasks.interrupted_at else "working"
             rows += [Text(), Text.assemble((spinner(), ACCENT), (f" {doing} · {seconds(span)}", "dim"))]
+        if ui.tasks.side_commands:
+            rows += [Text(), Text("  waiting for the side answer", "dim")]
         if (todo := ui.status.todo(width)) and len(rows) + len(todo) + 2 <= room:
             rows += [Text(), *todo]
         if queued := ui.tasks.queued[-QUEUED_ROWS:]:
@@ -117,7 +119,8 @@ class View:
         tasks = self._ui.tasks
         if self._ui.dialog or not tasks.busy or time.monotonic() - tasks.began < 0.15:
             return ""
-        return "Up edits what is queued · Esc interrupts" if tasks.queued else "Type to steer · Esc interrupts"
+        hint = "Up edits what is queued · Esc interrupts" if tasks.queued else "Type to steer · Esc interrupts"
+        return f"{hint} · Ctrl-B sends it to the background" if self._ui.can_send_to_background else hint
 
     def _draft_rows(self) -> int:
         return max(1, min(DRAFT_ROWS, self._ui.screen.get_size().rows // 3))

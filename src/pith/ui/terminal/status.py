@@ -8,7 +8,7 @@ import msgspec
 from rich.text import Text
 
 from pith import events
-from pith.host.words import one_line
+from pith.host.words import count, one_line
 from pith.ui.terminal.rows import ACCENT, crop, literal
 
 MODES = {"ask": "dim", "edits": "green", "plan": ACCENT, "yes": "bold red"}
@@ -18,6 +18,7 @@ SHAPES: dict[str, Any] = {
     "todo": list[dict[str, str]],
     "context": dict[str, int],
     "cost": dict[str, float | None],
+    "jobs": int,
     "prompt_progress": dict[str, int],
 }
 
@@ -68,6 +69,11 @@ class Status:
             rows.append(crop(literal(f"  {mark} {one_line(item.get('text', ''), width)}", style), width))
         return rows
 
+    def unpin_todo(self, width: int) -> list[Text]:
+        """Gives its rows for the last time."""
+        rows, self.values["todo"] = self.todo(width), []
+        return rows
+
     def _parts(self, width: int, directory: str) -> dict[str, Text | None]:
         get = self.values.get
         model, mode, sandbox = (str(get(key) or "") for key in ("model", "mode", "sandbox"))
@@ -75,6 +81,7 @@ class Status:
         return {
             "model": crop(literal(model.rpartition("/")[2], "dim"), max(width // 3, 12)),
             "mode": literal(f"{mode} mode" if mode else "", MODES.get(mode, "dim")),
+            "jobs": Text(count(jobs, "job"), ACCENT) if (jobs := get("jobs")) else None,
             "directory": _directory(directory, max(width // 3, 12)),
             "sandbox": Text("no sandbox", "yellow") if sandbox == "none" else literal(sandbox, "dim"),
             "context": _context(get("context")),

@@ -11,6 +11,14 @@ from pith.ui.interactive.conversation import Conversation, Line
 
 # These only look, or change a setting, so they need not wait for the turn's end.
 AT_ONCE = {"/help", "/mode", "/cost", "/context", "/quit"}
+# So do these, if they are still their owners'. A user's Markdown command of the same name is a task.
+AT_ONCE_IF_OWNED_BY = {
+    "/exit": "pith",
+    "/status": "pith",
+    "/copy": "pith",
+    "/jobs": "jobs_command",
+    "/btw": "side_question",
+}
 CLEANUP_SECONDS = 2  # for an interrupted task, before another interrupt cancels its clean-up too
 
 
@@ -28,6 +36,7 @@ class TaskQueue:
         self._waiting = list(conversation.initial_lines)
         self._background: set[asyncio.Task[None]] = set()
         self._turn_failed = False
+        self.side_commands: set[asyncio.Task[None]] = set()  # started beside a task, which they may outlast
 
     @property
     def busy(self) -> bool:
@@ -46,21 +55,28 @@ class TaskQueue:
         self._starting = True
         self._run(begin())
 
+    def runs_at_once(self, line: Line) -> bool:
+        name = line.command or ""
+        command = self._conversation.agent.commands.get(name)
+        return name in AT_ONCE or bool(command and command.owner == AT_ONCE_IF_OWNED_BY.get(name))
+
     def submit(self, line: Line) -> None:
         asks = line.typed == "/mode"  # and only one question can be open
-        if self.busy and line.command in AT_ONCE and not asks and not self._starting:
+        if self.busy and self.runs_at_once(line) and not asks and not self._starting:
             self._conversation.front.echo(line.typed)
-            self.in_background(self._conversation.submit(line))
+            self.side_commands.add(task := self.in_background(self._conversation.submit(line)))
+            task.add_done_callback(self.side_commands.discard)
         elif self._conversation.agent.busy and line.is_message:
             self.in_background(self._steer(line))
         else:
             self._waiting.append(line)
             self._next()
 
-    def in_background(self, job: Coroutine[Any, Any, None]) -> None:
+    def in_background(self, job: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._background.add(task := asyncio.create_task(job))
         task.add_done_callback(self._background.discard)
         task.add_done_callback(self._report)
+        return task
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -76,6 +92,8 @@ class TaskQueue:
 
     def interrupt(self) -> None:
         """A session that is starting is left to finish: half started, it would have no system prompt."""
+        for task in self.side_commands:
+            task.cancel()
         may_cancel = self.interrupted_at is None or time.monotonic() - self.interrupted_at > CLEANUP_SECONDS
         if self._task and not self._starting and may_cancel:
             self.interrupted_at = time.monotonic()

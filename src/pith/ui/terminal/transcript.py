@@ -110,12 +110,15 @@ class Transcript:
         self.add("answer", rows)
 
     def expand(self) -> bool:
-        """Print the newest output that has not been shown whole."""
-        if not self._folded:
-            return False
-        self.gap()
-        self.add("expanded", self._folded.pop()(self._width()))
-        return True
+        """Print a running command's output so far, or else the newest output that has not been shown whole."""
+        if commands := [running for running in self._running.values() if running.is_command]:
+            rows = [row for running in commands for row in running.new_output(self._width())]
+        else:
+            rows = self._folded.pop()(self._width()) if self._folded else []
+        if rows:
+            self.gap()
+            self.add("expanded", rows)
+        return bool(rows)
 
     def _replied(self, reply: Reply) -> None:
         if not self._streamed:  # a wrapper may hold the text back until it has seen it all

@@ -2,6 +2,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
+from msgspec.structs import replace
+
 from pith import CodingAgent, Effects, Output, Plugin, ToolError, UserMessage
 from pith.events import Notice, State
 from pith.host.shell.output import Capture, first_match, shorten
@@ -102,7 +104,8 @@ class Jobs:
         log.add(capture.hand_over())
         process.on_output = log.add
         job = self._add(self._next_number(), command, log, process)
-        return self.report(job, f"the user sent it to the background. {_usage(job)}")
+        report = self.report(job, f"the user sent it to the background. {_usage(job)}")
+        return replace(report, details=report.details | {"job": job.number})
 
     async def stop(self, job: Job) -> None:
         await job.stop()
