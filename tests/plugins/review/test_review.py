@@ -106,9 +106,9 @@ def test_secrets_hidden_files_and_links_do_not_reach_the_reviewer(trial, work, h
 def test_a_large_change_is_reviewed_whole_in_parts_or_refused(trial, work):
     work.commit({"a.py": ""})
     work.put({"a.py": "".join(f"value_{number} = {number}\n" for number in range(900))})
-    t = trial(findings(("a.py", 1)), findings(), findings(("a.py", 900)), context_window=8000)
+    t = trial(findings(("a.py", 1)), findings(("a.py", 900)), *[findings()] * 9, context_window=8000)
     assert "Reviewed 1 file in the uncommitted changes: 2 findings." in slash(t, "/review")
-    sent = "".join(t.news(number) for number in range(3))
+    sent = "".join(t.news(number) for number in range(len(t.model.requests)))
     assert all(sent.count(f"\n{number + 1}\t+value_{number} = ") == 1 for number in range(900))
     work.put({"a.py": "value = 1\n" * 20_000})
     with pytest.raises(CommandError, match="the limit is 20"):

@@ -9,7 +9,7 @@ from pith.plugins.shell import jobs
 from pith.plugins.shell.jobs import job as job_module
 from pith.plugins.verify.summary import Checked
 from pith.testing import call
-from support.harness import PYTHON, wait_for
+from support.harness import PYTHON, Folder, wait_for
 from support.sites import User
 
 # Holds a lock for as long as it lives, which shows its life from outside any sandbox.
@@ -218,3 +218,14 @@ def test_the_user_lists_reads_and_stops_jobs_and_takes_no_output_from_the_model(
     assert "The user stopped background job 1" in t.news(-2)
     assert t.results[-1].text == "holding\n[job 1 was stopped]"
     assert slash("/jobs 1").endswith("\nholding")
+
+
+def test_a_repository_that_is_added_while_a_job_runs_is_not_reported_as_tampered_with(trial, home):
+    other = Folder(home / "other")
+    other.commit({"a": ""})
+    other.put({".git/hooks/pre-commit": "true\n"})
+    t = trial()
+    t.run(start("sleep 600"))
+    t.agent._runner.run(t.agent.run_command(f"/add-dir {other.path}"))
+    t.run(call("bash", command="touch b"))
+    assert not t.agent.records("sandbox.tampered", list[str])

@@ -11,7 +11,7 @@ from pith.plugins.sandbox import backends
 from pith.testing import call
 from support.terminal import ENTER, ctrl
 
-SLOW = "seq -f 'row %g' 20; until [ -e go ]; do sleep 0.05; done; echo la''ter; sleep 600"
+SLOW = "seq -f 'row %g' 20; until [ -e go ]; do sleep 0.05; done; echo la''ter; touch said; sleep 600"
 
 
 def test_the_running_command_is_read_sent_to_the_background_counted_and_ended(pith, work, server):
@@ -33,9 +33,9 @@ def test_the_running_command_is_read_sent_to_the_background_counted_and_ended(pi
     terminal.type(ctrl("b"))
     terminal.expect("· 2 jobs")
     work.put({"go": ""})
+    terminal.until((work / "said").exists)
     terminal.command("/jobs", "job 2 is running: echo")
     terminal.command("/jobs 1", "row 20\nlater")
-    print(terminal.text)
     terminal.command("/jobs stop 1", "job 1 was stopped")
     terminal.expect("· 1 job")
     terminal.command("/clear", "This is a new session")
@@ -52,7 +52,6 @@ def test_a_side_question_is_answered_during_a_call_and_stays_out_of_the_history(
     assert [message["role"] for message in aside["messages"][2:4]] == ["assistant", "tool"]
     terminal.command("/status", "Context")
     assert "Mode       yes" in terminal.text and "1 turn" in terminal.text
-    print(terminal.text)
     work.put({"go": ""})
     terminal.expect("Finished.")
     kept = json.dumps(server.requests[-1]) + next(state.path.glob("sessions/*/*.jsonl")).read_text()
@@ -127,9 +126,8 @@ def test_review_rewind_and_a_mistyped_command(pith, work):
     terminal.command("/reveiw", "Did you mean /review?")
     terminal.command("/review", "1. a.py:1 [high] Divides by zero.")
     terminal.command("/rewind", "❯ 1. turn 2: second")
-    print(terminal.text)
     terminal.type(ENTER)
-    terminal.expect("Take back the files")
-    terminal.answer("")
+    terminal.expect("❯ 1. both")
+    terminal.type(ENTER)
     terminal.expect("back before turn 2")
     assert (work / "a.py").read_text() == "x = 1\n"

@@ -111,13 +111,13 @@ def test_commit_takes_only_the_sessions_changes(pith, work, home, server):
     terminal = pith(change, "Changed.", "```\nRaise the count\n```", "Second draft", flags=["--yes"])
     terminal.command("/commit", "[ ] M theirs.txt")
     terminal.type(ESC)
-    terminal.expect("Nothing was committed")
+    terminal.expect("Cancelled.")
     terminal.command("Change.", "Changed.")
     terminal.command("/commit", "Raise the count")
     assert "+2" in server.last_message()
     assert server.requests[-1]["messages"][:-2] == server.requests[-2]["messages"]
     terminal.answer("n")
-    terminal.expect("Nothing was committed", 2)
+    terminal.expect("Nothing was committed")
     assert work.git("log", "--format=%s") == "start\n"
 
     terminal.command("/commit", "Second draft")
@@ -148,7 +148,6 @@ def test_commit_leaves_out_built_files_and_lets_the_user_choose(pith, work, home
     terminal.answer("y")
     terminal.expect("Committed 3 files")
     assert work.git("show", "--format=%s", "--name-only") == "Second draft\n\na.c\nbuild/new.sh\nmine.md\n"
-    print(terminal.text)
 
 
 def test_sessions_are_listed_shown_and_removed_with_their_subagents(trial, work, monkeypatch, capsys, cli):

@@ -9,14 +9,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from pith import Action, Call, CodingAgent, Refusal, Result, TypedOutcome, events
-from pith.host import changes
+from pith.host import changes, tokens
 from pith.host.changes import FileDiff
 from pith.host.words import one_line
 from pith.plugins.review.findings import SEVERITIES, Finding, Review, Skipped
 from pith.plugins.subagents.child import SubagentEvent
 
 MOST_PARTS = 20
-LARGEST_PART = 120_000  # characters
+LARGEST_PART = 40_000  # tokens
 LONGEST_LINE = 500
 TOOLS = ["read", "glob", "grep", "search", "outline"]
 LOCK_FILES = (".lock", "-lock.json", "-lock.yaml", "go.sum")
@@ -55,8 +55,8 @@ async def review(agent: CodingAgent, base: str | None, focus: str = "") -> Revie
             done.skipped.append(Skipped(file.path, file.remark if file.unreadable else "lock file"))
         else:
             files.append(file)
-    # About a third of the window, which leaves room to read other files.
-    parts = list(_parts(files, min(agent.model.info.window, LARGEST_PART)))
+    # The rest of the window is for reading other files.
+    parts = list(_parts(files, min(agent.model.info.window // 3, LARGEST_PART)))
     if len(parts) > MOST_PARTS:
         done.status = "stopped"
         done.reason = (
@@ -81,19 +81,19 @@ async def review(agent: CodingAgent, base: str | None, focus: str = "") -> Revie
 
 def _parts(files: Sequence[FileDiff], size: int) -> Iterator[tuple[str, list[str]]]:
     """Each part's text, and the files that end in it. Only a file that is larger than a part is split."""
-    part, completed = "", list[str]()
+    part, completed, used = "", list[str](), 0.0
     for file in files:
         head = f"### {file.path} ({file.remark})\n" if file.remark else f"### {file.path}\n"
-        rows = list(_numbered(file.diff))
-        if part and len(part) + len(head) + sum(map(len, rows)) > size:
+        rows = [head, *_numbered(file.diff)]
+        costs = list(map(tokens.of_fragment, rows))
+        if part and used + sum(costs) > size:
             yield part, completed
-            part, completed = "", []
-        part += head
-        for row in rows:
-            if len(part) + len(row) > size:
+            part, completed, used = "", [], 0
+        for row, cost in zip(rows, costs, strict=True):
+            if used + cost > size:
                 yield part, completed
-                part, completed = head, []
-            part += row
+                part, completed, used = head, [], costs[0]
+            part, used = part + row, used + cost
         completed.append(file.path)
     if part:
         yield part, completed
