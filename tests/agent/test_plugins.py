@@ -150,7 +150,9 @@ def test_a_projects_hook_plugin_and_server_all_run_with_trust_and_none_without(c
             ".claude/settings.json": json.dumps(claude),
         }
     )
-    result = cli.run(flags=["--yes", *["--trust"] * trusted])
+    # A server starts in the background, so the task must last until it has.
+    steps = [call("bash", command="until [ -e ran3 ]; do sleep 0.05; done")] if trusted else []
+    result = cli.run(*steps, flags=["--yes", *["--trust"] * trusted])
     assert result.returncode == 0
     assert sorted(path.name for path in work.path.glob("ran*")) == ["ran1", "ran2", "ran3", "ran4"] * trusted
     assert trusted or "--trust" in result.stderr

@@ -10,4 +10,4 @@ FILES = {
 }
 TASK = f"Fix total in calc.py. The tests fail: `{PYTHON} -m pytest -q -p no:cacheprovider`"
 REPLY = f"```python\n{FIXED}```"
-FLAGS = ("--set", "workflow=guided")
+FLAGS = ("--set", "workflow=guided", "--set", "features.small_edits=false")
