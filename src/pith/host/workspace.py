@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pith.host.boundary import Boundary
+from pith.host.files.names import respelled
 from pith.host.folders import Folders
 from pith.host.git import repository
 from pith.host.shell.session import Shell
@@ -24,8 +25,16 @@ class Workspace:
         self.hiding: list[Callable[[Path], bool]] = []  # rules that keep a file out of listings and searches
 
     def resolve(self, path: str | Path) -> Path:
-        """The real file that a path names: from the shell's directory, with links followed."""
-        return self.locate(self.shell.cwd / os.path.expanduser(path))
+        """The real file that a path names: from the shell's directory, with links followed.
+
+        A missing name means the one that differs only in its kind of space, apostrophe or accent form.
+        """
+        found = self.locate(asked := self.shell.cwd / os.path.expanduser(path))
+        if not os.path.lexists(found):
+            for spelling in dict.fromkeys([found, asked]):  # they differ where commands have their own /tmp
+                if (existing := respelled(spelling)) != spelling:
+                    return self.locate(existing)
+        return found
 
     def locate(self, path: Path) -> Path:
         """The real file at an absolute path."""

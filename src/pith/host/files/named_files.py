@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pith.host.files import listing
-from pith.host.files.text import composed
+from pith.host.files.names import folded
 
 ATTACHED = "\n\n[attached: "  # begins each file that `@path` adds to a message
 MAX_TEXT = 100_000  # characters of a task that are searched
@@ -56,11 +56,11 @@ def _could_be_path(name: str) -> bool:
 def _index_by_name(root: Path) -> dict[str, list[str]]:
     index = defaultdict(list)
     for path in islice(listing.files(root), MAX_LISTED):
-        index[composed(os.path.basename(path))].append(path)
+        index[folded(os.path.basename(path))].append(path)
     return index
 
 
 def _only_match(name: str, index: dict[str, list[str]]) -> Path | None:
-    name = composed(name).removeprefix("./")
-    matches = [path for path in index.get(os.path.basename(name), ()) if composed(path).endswith(f"/{name}")]
+    name = folded(name).removeprefix("./")
+    matches = [path for path in index.get(os.path.basename(name), ()) if folded(path).endswith(f"/{name}")]
     return Path(matches[0]) if len(matches) == 1 else None
