@@ -1,3 +1,4 @@
+import random
 import shutil
 
 import pytest
@@ -52,7 +53,7 @@ def test_the_listing_is_gits(work):
         ({"pattern": "src/**/*.t*"}, ["src/b c.ts", "src/top.txt"]),
         (
             {"pattern": "*.log", "path": "src"},
-            ["No files match *.log. What .gitignore names is skipped, unless you give it as the path."],
+            ["No files match *.log in src. What .gitignore names is skipped, unless you give it as the path."],
         ),
         ({"pattern": "*.py", "path": "built"}, ["built/b.py"]),
     ],
@@ -97,3 +98,76 @@ def test_results_are_bounded(find, work):
 def test_an_ignore_file_that_lists_what_to_keep(work):
     work.put({".gitignore": "*\n!*/\n!*.py\n[z-a]\n!\n", "src/a.py": "", "b.txt": ""})
     assert list(listing.files(work.path)) == [str(work / "src/a.py")]
+
+
+def test_files_and_counts(find, work):
+    work.put({"src/a-b/x.py": "needle\nneedle needle\n"})
+    names = ["keep.log", "src/a-b/x.py", "src/b c.ts", "src/top.txt"]
+    assert find("grep", pattern="needle", output="files") == names
+    counts = ["[5 matching lines in 4 files.]", "keep.log:1", "src/a-b/x.py:2", "src/b c.ts:1", "src/top.txt:1"]
+    assert find("grep", pattern="needle", output="count") == counts
+    assert find("grep", pattern="needle", output="count", path="src/a-b/x.py")[1:] == ["src/a-b/x.py:2"]
+    assert find("grep", pattern="straw", output="count", glob="*.py")[0].startswith("No matches.")
+    assert find("grep", pattern="needle", glob="*.rs")[0].startswith("No files match *.rs.")
+
+
+def test_a_total_covers_the_files_that_are_not_shown(find, work):
+    work.put({f"many/{n:03}.md": "straw\nstraw\n" for n in range(230)})
+    counts, names = (find("grep", pattern="straw", output=output) for output in ("count", "files"))
+    assert counts[0] == "[460 matching lines in 230 files.]"
+    assert names[-2] == "many/199.md" and "more matches" in names[-1] and "more matches" in counts[-1]
+
+
+@pytest.mark.parametrize("output", ["lines", "files", "count"])
+def test_hidden_and_denied_files_are_neither_named_nor_counted(find, work, state, output):
+    state.put({"config.toml": 'deny = ["Read(payroll/**)"]'})
+    work.put({".pithignore": "diary.md", "diary.md": "straw", "payroll/a.csv": "straw", "open.md": "straw"})
+    found = {"lines": ["open.md:1:straw"], "files": ["open.md"], "count": ["[1 matching line in 1 file.]", "open.md:1"]}
+    assert find("grep", pattern="straw", output=output) == found[output]
+
+
+@pytest.mark.parametrize("in_a_repository", [True, False])
+def test_grep_covers_what_glob_lists(find, trial, work, in_a_repository):
+    chance, folders = random.Random(1), ["", "src/", "src/deep/", "src/deep/er/", "built/", "built/in/", ".ci/", "env/"]
+    rules = ["*.log", "/a.py", "deep/", "!b.log", "/src/deep/a.py", "src/*.md", "**/er", "!*.md", "deep/er/c.md"]
+    work.put({folder + name: "straw" for folder in folders for name in ("a.py", "b.log", "c.md", "__pycache__/d")})
+    work.put({"env/pyvenv.cfg": "", ".ignore": "*.py", "../.gitignore": "*.md"})
+    if not in_a_repository:
+        shutil.rmtree(work / ".git")
+    t = trial()
+    for encoding in ("utf-8", "utf-8", "utf-8", "utf-8-sig", "utf-16"):
+        for folder in ("", "src/"):
+            work.put({f"{folder}.gitignore": "\n".join([*chance.sample(rules, 3), "built/"]).encode(encoding)})
+        for path in (".", "src", "src/deep", "built", "env"):
+            t.run(
+                call("glob", pattern="[abcd]{.*,}", path=path), call("grep", pattern="straw", path=path, output="files")
+            )
+            listed, searched = (result.text.split("\n\n")[0].split("\n") for result in t.results[-2:])
+            assert searched == [name for name in listed if name not in FILES or name == "a.py"] != []
+
+
+def test_a_search_says_when_it_covered_one_folder(cli, work, server):
+    work.put({"docs/a.md": "needle", "src/a.py": "needle"})
+    searches = [call("grep", pattern="needle"), call("glob", pattern="*.py"), call("grep", pattern="needle", path="..")]
+    cli.run(call("bash", command="cd docs"), *searches)
+    grep, glob, whole = (server.last_message(number) for number in (2, 3, 4))
+    remark = """[Searched only docs, the shell's directory. For the whole workspace, give path="..".]\n"""
+    assert grep.startswith(f"{remark}a.md:1:needle") and glob.startswith(f"{remark}No files match *.py in docs.")
+    assert whole.startswith("a.md:1:needle\n../src/a.py:1:needle")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [
+        ("app/(shop)/[sku]/*.tsx", "app/(shop)/[sku]/page.tsx"),
+        (r"app/\(shop\)/\[sku\]/*", "app/(shop)/[sku]/page.tsx"),
+        ("**/[sku]/*.[jt]sx", "app/(shop)/[sku]/page.tsx"),
+        ("app/[[...slug]]/**/*.{ts,tsx}", "app/[[...slug]]/[user-id].ts"),
+        ("[user-id].ts", "app/[[...slug]]/[user-id].ts"),
+        ("app/[a-c].ts", "app/b.ts"),
+    ],
+)
+def test_brackets_in_a_glob(find, work, pattern, name):
+    work.put(dict.fromkeys(["app/(shop)/[sku]/page.tsx", "app/[[...slug]]/[user-id].ts", "app/b.ts"], "straw"))
+    assert find("glob", pattern=pattern) == [name]
+    assert find("grep", pattern="straw", glob=pattern) == [f"{name}:1:straw"]

@@ -1,7 +1,7 @@
 """The files under a folder, less those that git would ignore."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -32,6 +32,32 @@ def files(folder: Path, warn: Warn = lambda text: None) -> Iterator[str]:
                     yield entry.path
         else:
             stack.pop()
+
+
+def among(folder: Path, paths: Iterable[str], warn: Warn = lambda text: None) -> Iterator[str]:
+    """Those of some paths under a folder that `files` would give, in its order, without a walk."""
+    top = str(folder)
+    rules: dict[str, Ignores | None] = {top: inherited_ignores(folder, warn) + read_ignores(top, warn)}
+
+    def rules_in(inner: str) -> Ignores | None:
+        """None for a folder that is not entered."""
+        unknown = []
+        while inner not in rules:
+            unknown.append(inner)
+            inner = os.path.dirname(inner)
+        found = rules[inner]
+        for inner in reversed(unknown):
+            if found is None or is_ignored(f"{inner}/", found) or os.path.lexists(f"{inner}/pyvenv.cfg"):
+                found = None
+            elif os.path.lexists(f"{inner}/.gitignore"):
+                found += read_ignores(inner, warn)
+            rules[inner] = found
+        return found
+
+    for path in sorted(paths, key=lambda path: path.replace("/", "\0")):
+        ignores = rules_in(path.rpartition("/")[0] or "/")
+        if ignores is not None and not is_ignored(path, ignores):
+            yield path
 
 
 def _entries(folder: str, ignores: Ignores, warn: Warn, named: bool) -> tuple[Iterator[os.DirEntry[str]], Ignores]:

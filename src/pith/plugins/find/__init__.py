@@ -1,22 +1,22 @@
 import asyncio
-import os
 import re
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from pith import CodingAgent, Effects, Plugin, ToolError
+from pith import CodingAgent, Effects, Plugin
 from pith.events import Notice
-from pith.host.files import listing
-from pith.host.files.patterns import glob_matcher
-from pith.host.workspace import Workspace
-from pith.plugins.files.reading import missing
+from pith.host.words import count
+from pith.plugins.find.scope import Scope
 
 MOST_FILES = 200
 MOST_MATCHES = 100
 LONGEST_LINE = 300
 SEARCH_SECONDS = 30
 IGNORED = "What .gitignore names is skipped, unless you give it as the path."
+MORE = "[There are more matches. Narrow the pattern, the path or the glob.]"
 PLUGIN = Plugin("finding", "The `glob` and `grep` tools.", stage="tools", after=["bash"], uses=["files"])
 
 
@@ -36,17 +36,21 @@ def setup(agent: CodingAgent) -> None:
     @agent.tool(effects=lambda pattern, path: Effects(read_only=True, reads=(start_of(pattern, path)[0],)))
     async def glob(pattern: str, path: str = ".") -> str:
         """Find files by name, such as **/*.py."""
-        found = await _candidates(workspace, warn, *start_of(pattern, path))
-        if not found:
-            return f"No files match {pattern}. {IGNORED}"
+        scope = Scope(workspace, warn, *start_of(pattern, path))
+        found = [file async for file in scope.files()]
         names = _fitting([workspace.show(Path(file)) for file in found[:MOST_FILES]], agent.output_limit)
         if more := len(found) - len(names):
             names.append(f"[{more} more. Narrow the pattern or the path.]")
-        return "\n".join(names)
+        return scope.remark + ("\n".join(names) or f"No files match {pattern}{scope.where}. {IGNORED}")
 
     @agent.tool(effects=lambda path, **_: Effects(read_only=True, reads=(workspace.resolve(path),)))
     async def grep(
-        pattern: str, path: str = ".", glob: str | None = None, context: int = 0, ignore_case: bool = False
+        pattern: str,
+        path: str = ".",
+        glob: str | None = None,
+        context: int = 0,
+        ignore_case: bool = False,
+        output: Literal["lines", "files", "count"] = "lines",
     ) -> str:
         """Search file contents with a regular expression. Gives path:line:text.
 
@@ -57,48 +61,49 @@ def setup(agent: CodingAgent) -> None:
         from pith.plugins.find import searching
 
         regex, remark = searching.compile_or_quote(pattern, ignore_case)
-        files = await _candidates(workspace, warn, workspace.resolve(path), glob)
+        scope = Scope(workspace, warn, workspace.resolve(path), glob)
         rows: list[str] = []
         matches, previous = 0, None
         try:
-            async with (
-                asyncio.timeout(SEARCH_SECONDS),
-                aclosing(searching.search(regex, files, min(max(context, 0), 20))) as hits,
-            ):
-                async for hit in hits:
-                    if (matches := matches + hit.matched) > MOST_MATCHES:
-                        break
-                    if context > 0 and previous and previous != (hit.path, hit.number - 1):
-                        rows.append("--")
-                    previous, mark = (hit.path, hit.number), ":" if hit.matched else "-"
-                    line = _clip(agent.filter(hit.line), pattern)
-                    rows.append(f"{workspace.show(Path(hit.path))}{mark}{hit.number}{mark}{line}")
+            async with asyncio.timeout(SEARCH_SECONDS):
+                search = await searching.Search.prepare(regex, scope)
+                if output != "lines":
+                    rows = await _by_file(agent, search.counts(exact=output == "count"), output == "count")
+                else:
+                    async with aclosing(search.hits(min(max(context, 0), 20))) as hits:
+                        async for hit in hits:
+                            if (matches := matches + hit.matched) > MOST_MATCHES:
+                                rows.append(MORE)
+                                break
+                            if context > 0 and previous and previous != (hit.path, hit.number - 1):
+                                rows.append("--")
+                            previous, mark = (hit.path, hit.number), ":" if hit.matched else "-"
+                            line = _clip(agent.filter(hit.line), pattern)
+                            rows.append(f"{workspace.show(Path(hit.path))}{mark}{hit.number}{mark}{line}")
         except TimeoutError:
             remark += f"[Stopped after {SEARCH_SECONDS} s. Simplify the pattern, or narrow the path.]\n"
-        shown = _fitting(rows, agent.output_limit)
-        if matches > MOST_MATCHES or len(shown) < len(rows):
-            shown.append("[There are more matches. Narrow the pattern, the path or the glob.]")
-        return remark + ("\n".join(shown) or f"No matches in {len(files)} files. {IGNORED}")
+        if len(shown := _fitting(rows, agent.output_limit - len(scope.remark))) < len(rows):
+            shown.append(MORE)
+        if not shown:
+            nothing = f"No files match {glob}" if glob and not await anext(scope.files(), None) else "No matches"
+            shown.append(f"{nothing}{scope.where}. {IGNORED}")
+        return scope.remark + remark + "\n".join(shown)
 
 
-async def _candidates(workspace: Workspace, warn: listing.Warn, start: Path, pattern: str | None) -> list[str]:
-    if not start.exists():
-        raise missing(workspace, start)
-    if not start.is_dir():
-        if not start.is_file():
-            raise ToolError(f"{workspace.show(start)} is not a regular file.")
-        return [str(start)]
-    wanted = glob_matcher(pattern) if pattern else None
-    # `src/*.py` may be meant from the shell's directory even when the path is `src`.
-    bases = {len(os.path.join(base, "")) for base in (start, workspace.shell.cwd) if start.is_relative_to(base)}
-    found = []
-    for count, file in enumerate(listing.files(start, warn)):
-        if count % 2000 == 1999:
-            await asyncio.sleep(0)  # lets an interrupt in
-        if not wanted or any(wanted(file[base:]) for base in bases):
-            if not (workspace.hiding and workspace.hidden(Path(file))):
-                found.append(file)
-    return found
+async def _by_file(agent: CodingAgent, counts: AsyncGenerator[tuple[str, int], None], counted: bool) -> list[str]:
+    """A row for each file. Counts begin with their total, which covers the files that are not shown too."""
+    rows, files, total = [], 0, 0
+    async with aclosing(counts):
+        async for file, number in counts:
+            files, total = files + 1, total + number
+            if files <= MOST_FILES:
+                name = agent.workspace.show(Path(file))
+                rows.append(f"{name}:{number}" if counted else name)
+            elif not counted:
+                break
+    if counted and files:
+        rows.insert(0, f"[{count(total, 'matching line')} in {count(files, 'file')}.]")
+    return [*rows, MORE] if files > MOST_FILES else rows
 
 
 def _fitting(rows: list[str], room: int) -> list[str]:
