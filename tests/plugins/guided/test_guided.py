@@ -212,7 +212,7 @@ def test_javascript_with_windows_line_endings(trial, work):
     test = "import t from 'node:test'\nimport a from 'node:assert'\nimport {Cart} from './cart.mjs'\n"
     test += "t('adds', () => {\n  a.equal(new Cart().total(1, 2), 3)\n})\n"
     work.put({"cart.mjs": source, "cart.test.mjs": test})
-    one = trial(code("total(a, b) {\n  return a + b\n}", "js"), workflow="guided")
+    one = trial(code("total(a, b) {\n  return a + b\n}", "js"), workflow="guided", features=WHOLE_REPLIES)
     assert one.agent.run("Fix the failing test").status == "done"
     assert (work / "cart.mjs").read_bytes() == source.replace("a - b", "a + b").encode()
     assert "a.equal(new Cart().total(1, 2), 3)" in one.news(0)
@@ -371,7 +371,7 @@ def test_a_command_that_changes_folder_is_approved_once_and_declining_it_skips_t
 def start(cli, server, work, *replies):
     work.put({"calc.py": CALC, "test_calc.py": TESTS})
     lookalikes.llama_cpp(server, "scripted", parameters=3e9)
-    return cli.start(*replies, task=TASK, flags=("--yes", "--output", "json"))
+    return cli.start(*replies, task=TASK, flags=("--yes", "--set", "features.small_edits=false", "--output", "json"))
 
 
 @pytest.mark.parametrize(
