@@ -11,6 +11,8 @@ from promises import archive
 from promises.driving import MCP_SERVERS, at_the_prompt, play, serve_two_models
 
 import pith
+from pith.host import credentials
+from pith.host.folders import Folders
 from pith.testing import ScriptedModel, call, together
 from support.harness import Command, Folder
 from support.hub import Hub, gguf
@@ -66,6 +68,7 @@ def make(base, server):
     for name, rows in zip(("files", "messages"), _session(app), strict=True):
         Folder(base / "expected").put({f"{name}.jsonl": b"\n".join(map(msgspec.json.encode, rows))})
     home.put({"pith/config.toml": SETTINGS})
+    credentials.write(Folders.find(), credentials.Credentials({"https://models.example/v1": "made-up"}))
 
     tops = (base / "expected", home / "pith", app.path, repository.path)
     paths = [path for top in tops for path in top.rglob("*")]

@@ -172,6 +172,11 @@ def test_a_downloaded_model(cli):
     assert re.search(r"Maker/Tiny:Q8_0 .* on disk", cli("local", "list").stdout)
 
 
+def test_saved_keys(cli, state):
+    wanted = "https://models.example/v1  a key" if (state / "credentials.json").exists() else "Nothing is saved"
+    assert wanted in cli("login", "list").stdout
+
+
 def test_eval_results(cli, state):
     run = str(only(state, "evals/*"))
     assert "1/1" in cli("eval", "compare", run, run).stdout

@@ -1,6 +1,7 @@
 """A workspace's sessions on disk: finding, describing, copying and removing them, and the worktree of each."""
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -8,22 +9,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from pith.core.journal import Journal, JournalError, Record, parse
+from pith.core.journal import Journal, JournalError, parse
 from pith.core.messages import UserMessage
+from pith.core.session import Session
 from pith.host import git, worktrees
 from pith.host.files import atomic
 from pith.host.folders import Folders, private_folder
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 
+NAME_RECORD = "session.name"
+LONGEST_NAME = 60
+
 
 class Summary(NamedTuple):
     id: str
     changed: float
-    turns: int
+    turns: int  # the user's, on the branch that a resume would go on with
     first_task: str
+    name: str = ""
 
 
 def new(folders: Folders, root: Path) -> Path:
@@ -44,34 +48,67 @@ def within(folder: Path) -> list[Path]:
     found = []
     for path in folder.glob("*.jsonl"):
         with suppress(FileNotFoundError):  # another pith has just removed it
-            if any(_tasks(path)):
+            if _has_a_task(path):
                 found.append((path.stat().st_mtime_ns, path))
     return [path for _, path in sorted(found, reverse=True)]
 
 
-def find(folders: Folders, root: Path, wanted: str) -> Path:
-    """The session whose id holds `wanted`, or for "latest" the newest."""
-    paths = recent(folders, root)
+def find(folders: Folders, root: Path, wanted: str, but: Path | None = None) -> Path:
+    """A session of this folder, as `choose` finds it. One of any other is found by its id, as folders get renamed."""
+    paths = [path for path in recent(folders, root) if path != but]
+    if re.fullmatch(r"(\d{8}-\d{6}-)?[0-9a-f]{6}", wanted) and not _matching(paths, wanted):
+        paths = [path for path in folders.state.glob(f"sessions/*/*{wanted}.jsonl") if path != but] or paths
     if not paths:
-        raise JournalError(f"There is no session to resume in {root}. Sessions belong to the folder they began in.")
+        cure = "If it began in another folder, or this one was renamed, give its id to --resume."
+        raise JournalError(f"There is no session to resume in {root}. {cure}")
     return choose(paths, wanted)
 
 
-def choose(paths: list[Path], wanted: str) -> Path:
-    if wanted == "latest":
-        return paths[0]
-    matches = [path for path in paths if wanted in path.stem]
-    if len(matches) == 1:
+def choose(paths: list[Path], wanted: str, *, unique: bool = False) -> Path:
+    """By "latest", a name or part of an id. Of several with one name it is the latest, unless `unique`."""
+    matches = paths[:1] if wanted == "latest" else _matching(paths, wanted)
+    if len(matches) == 1 or (matches and not unique and summary(matches[0]).name == wanted):
         return matches[0]
     fault = "Several sessions match" if matches else "No session in this folder matches"
     raise JournalError(f"{fault} {wanted!r}. The latest: {', '.join(p.stem for p in (matches or paths)[:5])}.")
 
 
+def move_here(folders: Folders, root: Path, path: Path) -> Path:
+    """Make a session this folder's, so that the lists and --continue find it."""
+    target = new(folders, root).with_name(path.name)
+    if target != path:
+        with held(path):
+            if (children := path.with_suffix("")).is_dir():
+                children.rename(target.with_suffix(""))
+            path.rename(target)
+    return target
+
+
+def valid_name(text: str) -> str:
+    name = " ".join(text.split())
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable() or name == "latest" or name.startswith("-"):
+        raise ValueError(f"A name has 1 to {LONGEST_NAME} characters, does not start with '-', and is not 'latest'.")
+    return name
+
+
+def rename(session: Session, name: str) -> None:
+    session.record(NAME_RECORD, valid_name(name))
+
+
+def name_of(journal: Journal) -> str:
+    """It holds for every branch."""
+    return next((one.read(str) for one in reversed(journal.records.values()) if one.kind == NAME_RECORD), "")
+
+
 def summary(path: Path) -> Summary:
-    tasks, first = list(_tasks(path)), "(cannot be read)"
-    with suppress(ValueError, IndexError):
-        first = msgspec.json.decode(tasks[0], type=Record).read(UserMessage).text
-    return Summary(path.stem, path.stat().st_mtime, len(tasks), first)
+    changed = path.stat().st_mtime
+    try:
+        journal = read(path)
+        first = next(one.read(UserMessage).text for one in journal.records.values() if one.kind == "user")
+        turns = sum(one.kind == "user" and one.read(UserMessage).by_user for one in journal.branch())
+        return Summary(path.stem, changed, turns, first, name_of(journal))
+    except (JournalError, ValueError, StopIteration):
+        return Summary(path.stem, changed, 0, "(cannot be read)")
 
 
 def read(path: Path) -> Journal:
@@ -134,7 +171,15 @@ def _new_name() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}.jsonl"
 
 
-def _tasks(path: Path) -> Iterator[bytes]:
-    """The lines that hold a user's message, found without decoding the rest."""
+def _matching(paths: list[Path], wanted: str) -> list[Path]:
+    """A whole id beats a name, which beats part of an id."""
+    return (
+        [path for path in paths if path.stem == wanted]
+        or [path for path in paths if wanted and summary(path).name == wanted]
+        or [path for path in paths if wanted in path.stem]
+    )
+
+
+def _has_a_task(path: Path) -> bool:
     with path.open("rb") as file:
-        yield from (line for line in file if b'"kind":"user"' in line[:80])
+        return any(b'"kind":"user"' in line[:80] for line in file)

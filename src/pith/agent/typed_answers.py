@@ -34,7 +34,7 @@ async def run_typed(agent: Agent, task: str | UserMessage, shape: type[T]) -> Ty
         if outcome.status != "done":
             return None
         try:
-            _decode(agent.filter(outcome.answer), shape)
+            decode(agent.filter(outcome.answer), shape)
         except ValueError as error:
             if corrections < MOST_CORRECTIONS:
                 corrections, correcting = corrections + 1, True
@@ -55,7 +55,7 @@ async def run_typed(agent: Agent, task: str | UserMessage, shape: type[T]) -> Ty
     finally:
         agent.hooks.remove(OWNER)
     try:
-        return TypedOutcome(**asdict(outcome), value=_decode(outcome.answer, shape))
+        return TypedOutcome(**asdict(outcome), value=decode(outcome.answer, shape))
     except ValueError as error:
         if outcome.status == "done":  # a hook ended the turn, or changed the answer
             outcome = replace(outcome, status="stopped", reason=f"The answer is not of the type asked for: {error}")
@@ -65,13 +65,16 @@ async def run_typed(agent: Agent, task: str | UserMessage, shape: type[T]) -> Ty
 def _schema(shape: Any) -> Json:
     schema: Json = shape.model_json_schema() if _is_pydantic(shape) else msgspec.json.schema(shape)
     name = schema.get("$ref", "").rpartition("/")[2]
-    if not name or repr(schema["$ref"]) in repr(schema["$defs"]):  # a type that holds itself needs its name
+    if schema.keys() != {"$ref", "$defs"} or schema["$ref"] != f"#/$defs/{name}":
         return schema
-    top: Json = schema["$defs"].pop(name)
-    return top | ({"$defs": schema["$defs"]} if schema["$defs"] else {})
+    if repr(schema["$ref"]) in repr(schema["$defs"]):  # a type that holds itself needs its name
+        return schema
+    rest = {key: value for key, value in schema["$defs"].items() if key != name}
+    top: Json = schema["$defs"][name]
+    return top | ({"$defs": rest} if rest else {})
 
 
-def _decode(answer: str, shape: Any) -> Any:
+def decode(answer: str, shape: Any) -> Any:
     """Models like to put JSON in a fence. With two fences there is no telling which is meant."""
     fenced = re.findall(r"(?ms)^```(?:json)?[ \t]*\n(.*?)^```", answer)
     text = fenced[0] if len(fenced) == 1 else answer

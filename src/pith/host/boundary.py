@@ -11,13 +11,13 @@ from enum import Enum
 from functools import cached_property
 from pathlib import Path
 
-from pith.host import homes
+from pith.host import credentials, homes
 from pith.host.folders import Folders, private_folder, real
 from pith.host.git import repository
 
 # What pith keeps in its own folders and acts on later.
 OWN_SETTINGS = ("config.toml", "plugins", "agents", "trust", "consent")
-_OWN_RECORDS = ("sessions", "checkpoints", "mask-key")
+_OWN_RECORDS = ("sessions", "checkpoints", "mask-key", credentials.FILE)
 
 
 class Access(Enum):

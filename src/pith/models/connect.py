@@ -7,8 +7,10 @@ from msgspec import structs
 
 from pith.core.events import Notice, Question
 from pith.core.model import Model, ModelError, ModelInfo
+from pith.host import credentials
 from pith.host.folders import Folders
 from pith.models import Ask, Emit, discover, formats, providers
+from pith.models.choice import Choice
 from pith.models.discover import Candidate
 from pith.models.http import Key, is_local, is_loopback, normalize_url
 from pith.models.probe import LOCAL_WINDOW, REMOTE_WINDOW, Probe, parameters_in, summary
@@ -50,24 +52,31 @@ class Connector:
 
     def candidates(self) -> list[Candidate]:
         """All that could be used now."""
-        if self._address and not providers.at_address(url := normalize_url(self._address)):
+        if self.address and not providers.at_address(url := normalize_url(self.address)):
             return _listed_by(self._probe(url)[0]) + self._available([])
         return self._available(discover.scan(discover.addresses(self.settings.discovery_ports, self.variables)).servers)
 
     def remember(self, name: str) -> None:
-        discover.remember(self.folders, self._address, name)
+        discover.remember(self.folders, self.address, name)
 
     @property
-    def _address(self) -> str:
-        return self.settings.base_url or self.variables.get("OPENAI_BASE_URL", "").strip()
+    def address(self) -> str:
+        given = self.settings.base_url or self.variables.get("OPENAI_BASE_URL", "").strip()
+        return given or credentials.read(self.folders).server
 
     def _open(self, override: str | None) -> Model:
+        model = self._find(override)
+        # How it was reached, which its `info` does not say, for the session to record.
+        vars(model)["place"] = Choice("", self.address and normalize_url(self.address), self.settings.api or "")
+        return model
+
+    def _find(self, override: str | None) -> Model:
         name, self._has_override = (override or self.settings.model or "").strip(), bool(override)
-        if name.startswith("local:") or (name == "local" and not self._address):
+        if name.startswith("local:") or (name == "local" and not self.address):
             return self._managed(name)
         if name.startswith("litellm/") or self.settings.api == "litellm":
             return self._through_litellm(name.removeprefix("litellm/"))
-        if self._address:
+        if self.address:
             return self._at_address(name, may_leave=bool(override) or not self.settings.base_url)
         return self._by_name(name) if name else self._discovered()
 
@@ -75,12 +84,12 @@ class Connector:
         return discover.candidates(servers, self.known, self.variables, self.folders)
 
     def _at_address(self, name: str, may_leave: bool) -> Model:
-        url = normalize_url(self._address)
+        url = normalize_url(self.address)
         named, rest = providers.split_name(name, self.known)
         if owner := providers.at_address(url):
             if may_leave and named and named is not owner and owner.name != "openrouter":
                 return self._elsewhere(name)
-            key = self._address_key() or self._key_of(owner)
+            key = self._address_key() or self._or_saved(self._key_of(owner), url)
             return self._announced(hosted(owner, rest if named is owner else name, url, key, self.settings))
         server, key = self._probe(url)
         if not server.find(name):
@@ -99,7 +108,7 @@ class Connector:
         return self._served(server, name, key, announce=bool(server.kind or (name and not given)))
 
     def _probe(self, url: str) -> tuple[Probe, Key]:
-        key = self._address_key() or Key()
+        key = self._address_key() or self._or_saved(Key(), url)
         server = Probe(url, key.headers(self.settings.api)).identify()
         server.wait_until_loaded(self.emit)
         # A provider's key goes to no other server, except a gateway on this machine that speaks its format.
@@ -112,7 +121,7 @@ class Connector:
     def _address_key(self) -> Key | None:
         if self.settings.api_key:
             return Key(self.settings.api_key)
-        paired = self._address.strip() == self.variables.get("OPENAI_BASE_URL", "").strip()
+        paired = self.address.strip() == self.variables.get("OPENAI_BASE_URL", "").strip()
         key = self._key_of(PROVIDERS["openai"])
         return key if paired and key.value else None
 
@@ -159,13 +168,10 @@ class Connector:
             given and not is_foreign and not (key.value and self._has_override)
         ):  # it may have been set for another model
             key = Key(given)
-        is_builtin = provider is PROVIDERS.get(provider.name)
-        url = self.variables.get(providers.url_variable(provider.key_variables[0]), "").strip() if is_builtin else ""
-        if provider.key_variables and not key.value and not url:
-            raise ModelError(f"There is no key for {provider.name}. Set {key.variable}.")
-        url = normalize_url(url) if url else provider.url.rstrip("/")
-        if provider.api == "anthropic" and not url.endswith("/v1"):  # its SDK adds this, so people leave it out
-            url += "/v1"
+        url = discover.address_of(provider, self.variables)
+        key = self._or_saved(key, url)
+        if provider.key_variables and not key.value and url == discover.address_of(provider, {}):
+            raise ModelError(f"There is no key for {provider.name}. Set {key.variable}, or run `pith login`.")
         return self._announced(hosted(provider, name, url, key, settings))
 
     def _through_litellm(self, name: str) -> Model:
@@ -181,9 +187,9 @@ class Connector:
         earlier = discover.remembered(self.folders, "")
         found = self._available(self._servers(discover.DEADLINE))
         if not earlier or any(candidate.name == earlier for candidate in found):
-            return self._use(self._choose(found)) if found else self._managed("local")
+            return self._use(self._choose(found)) if found else self._first_run()
         named, rest = providers.split_name(earlier, self.known)
-        if named and providers.key_variable(named, self.variables):  # its default model has changed since
+        if named and discover.key_source(named, self.variables, self.folders):  # its default model has changed since
             return self._hosted(named, rest)
         gone = f"{earlier}, which you chose, is not available."
         if not (named and named.url):  # neither a hosted model nor a download may stand in for it unasked
@@ -191,10 +197,17 @@ class Connector:
             if not found and not self.ask:
                 raise ModelError(f"{gone} Start its server, or name another with --model.", "unreachable")
         self.emit(Notice("models", gone, "warning"))
-        return self._use(self._choose(found, confirm=found[0].hosted)) if found else self._managed("local")
+        return self._use(self._choose(found, confirm=found[0].hosted)) if found else self._first_run()
+
+    def _first_run(self) -> Model:
+        from pith.models.login import Login
+
+        if self.ask and Login(self.folders, self.variables, self.known, self.emit, self.ask).offer(download=True):
+            return self._find(None)
+        return self._managed("local")
 
     def _chosen_before(self, found: Sequence[Candidate]) -> Candidate | None:
-        name = discover.remembered(self.folders, self._address)
+        name = discover.remembered(self.folders, self.address)
         return next((candidate for candidate in found if candidate.name == name), None)
 
     def _choose(self, found: Sequence[Candidate], confirm: bool = False) -> Candidate:
@@ -243,6 +256,9 @@ class Connector:
     def _key_of(self, provider: Provider) -> Key:
         variable = providers.key_variable(provider, self.variables) or next(iter(provider.key_variables), "")
         return Key(self.variables.get(variable, "").strip(), variable) if variable else Key()
+
+    def _or_saved(self, key: Key, url: str) -> Key:
+        return key if key.value else key._replace(value=credentials.read(self.folders).keys.get(url, ""))
 
     def _announced(self, model: Model, origin: str = "") -> Model:
         self.emit(Notice("models", f"Using {summary(model.info, origin)}."))

@@ -11,9 +11,11 @@ from urllib.parse import urlsplit
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
+from pith.host import credentials
 from pith.host.files import stored
 from pith.host.folders import Folders
 from pith.models import providers
+from pith.models.http import normalize_url
 from pith.models.local import library
 from pith.models.probe import Probe
 from pith.models.providers import Provider
@@ -52,6 +54,15 @@ def addresses(ports: Sequence[int], variables: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def address_of(provider: Provider, variables: Mapping[str, str]) -> str:
+    """A hosted provider's address, which a variable such as ANTHROPIC_BASE_URL may have moved."""
+    is_builtin = provider is providers.PROVIDERS.get(provider.name)
+    moved = variables.get(providers.url_variable(provider.key_variables[0]), "").strip() if is_builtin else ""
+    url = normalize_url(moved) if moved else provider.url.rstrip("/")
+    # Anthropic's SDK adds this, so people leave it out.
+    return f"{url}/v1" if provider.api == "anthropic" and not url.endswith("/v1") else url
+
+
 def scan(urls: Sequence[str], seconds: float = DEADLINE) -> Scan:
     """Ask every address at once. No key is sent, since anything may be listening."""
     import_module("httpcore2")  # httpx2 would import it after the clock has started
@@ -81,12 +92,17 @@ def candidates(
     pulled = library.pulled(folders)
     found += [Candidate(model.name, "run by pith") for model in pulled if not library.is_smoke_test(model.name)]
     for provider in known:
-        if variable := providers.key_variable(provider, variables):
-            found.append(
-                Candidate(f"{provider.name}/{provider.default_model}", f"hosted, with {variable}", hosted=True)
-            )
+        if source := key_source(provider, variables, folders):
+            found.append(Candidate(f"{provider.name}/{provider.default_model}", f"hosted, with {source}", hosted=True))
     smoke_tests = [model for model in pulled if library.is_smoke_test(model.name)]
     return found + [Candidate(model.name, "run by pith, only to check the installation") for model in smoke_tests]
+
+
+def key_source(provider: Provider, variables: Mapping[str, str], folders: Folders) -> str | None:
+    saved = credentials.read(folders).keys if provider.key_variables else {}
+    if not (variable := providers.key_variable(provider, variables)) and saved:
+        return "a saved key" if address_of(provider, variables) in saved else None
+    return variable
 
 
 def remembered(folders: Folders, address: str) -> str | None:

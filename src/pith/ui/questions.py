@@ -1,11 +1,13 @@
 """Turning typed words into the answer to a question, the same way in each front end."""
 
+import getpass
 import shutil
 import sys
 import termios
 import textwrap
 
 from pith import Answer, Question
+from pith.models import SecretQuestion
 from pith.ui.lines import visible
 
 
@@ -60,6 +62,11 @@ def ask_before_start(question: Question) -> Answer | None:
     if not sys.stdin.isatty():
         return None
     drop_typed_keys()
+    if isinstance(question, SecretQuestion):
+        try:
+            return Answer(text=getpass.getpass(as_lines(question)))
+        except EOFError:
+            return None
     print(as_lines(question), end="", flush=True)
     while line := sys.stdin.readline():
         if line.strip() or not question.options:

@@ -35,7 +35,7 @@ def test_json_output_and_exit_codes(cli, steps, code, wanted):
     result = json.loads(done.stdout)
     assert done.returncode == code
     assert wanted.items() <= result.items()
-    assert result.keys() == {"status", "answer", "reason", "session", "steps", "usage", "cost", "changed", "checks"}
+    assert " ".join(result) == "status answer reason session steps usage cost changed checks refused"
     assert result["usage"]["output"] == 10 * result["steps"]
 
 

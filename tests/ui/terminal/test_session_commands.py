@@ -210,6 +210,9 @@ def test_bash_completes_flags_values_and_commands(cli):
     assert complete("-p", "--set", "warm") == ["warm_start="]
     assert complete("ses") == ["sessions"]
     assert complete("sessions", "sh") == ["show"]
+    assert complete("config", "set", "warm") == ["warm_start"]
+    assert complete("login", "anth") == ["anthropic"]
+    assert complete("--output-") == ["--output-schema"]
 
 
 def test_help_fits_two_screens(cli):

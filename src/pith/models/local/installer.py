@@ -12,7 +12,7 @@ from pith.models.local.library import Entry, Pulled, Source, Unavailable, gigaby
 from pith.models.local.program import Program
 
 SMOKE_TEST = "good only for checking the installation"
-OTHER_WAYS = "Or start a server such as Ollama or llama.cpp, give --base-url, or set a key such as ANTHROPIC_API_KEY."
+OTHER_WAYS = "Or run `pith login`, start a server such as Ollama, give --base-url, or set a provider's API key."
 
 
 @dataclass

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pith import Action, Call, CodingAgent, Plugin, Refusal, Result, Section
 from pith.events import Notice
+from pith.host import credentials
 from pith.host.files.text import LARGEST_FILE
 from pith.host.shell.named_paths import named_paths
 from pith.host.workspace import Workspace
@@ -83,7 +84,8 @@ def _attach(agent: CodingAgent) -> Sources:
     sources.learn_variables({*os.environ.items(), *agent.variables.items()})
     for server in agent.settings_of(McpSettings).mcp_servers.values():
         sources.learn_variables([*server.env.items(), *server.headers.items()])
-    for key in (agent.settings.api_key, *map(agent.variables.get, _key_variables(agent))):
+    saved = credentials.read(agent.workspace.folders).keys.values()
+    for key in (agent.settings.api_key, *saved, *map(agent.variables.get, _key_variables(agent))):
         if key and not is_ordinary(key):
             masker.learn(key)
 

@@ -31,12 +31,12 @@ def main(arguments: list[str]) -> int:
     parser.usage, parser.epilog = "pith acp [options]", None
     parser.description = "Serve an editor over the Agent Client Protocol. The options apply to each of its sessions."
     for action in parser._actions:
-        if action.dest in ("task", "print", "output", "latest", "resume"):
+        if action.dest in ("task", "print", "output", "output_schema", "directory", "latest", "resume", "name"):
             action.help = argparse.SUPPRESS
     flags = parser.parse_args(arguments)
     options = cli.agent_options(flags)
-    if flags.task or flags.print or options.pop("resume"):
-        raise SettingsError("pith acp takes no task, -p, --continue or --resume: the editor chooses those.")
+    if flags.task or flags.print or flags.directory or flags.name or flags.output_schema or options.pop("resume"):
+        raise SettingsError("pith acp takes no task, -p, -C, --name or --resume: the editor chooses those.")
     if not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in (os.fstat(0).st_mode, os.fstat(1).st_mode)):
         raise SettingsError("pith acp is for an editor to start: it needs pipes as its stdin and stdout.")
     asyncio.run(_serve(options))

@@ -33,6 +33,13 @@ SUBCOMMANDS = {
     "redo": Subcommand("ui.cli.redo", "make them again"),
     "sessions": Subcommand("ui.cli.sessions", "list, show or remove sessions", actions="list show remove"),
     "review": Subcommand("ui.cli.review", "review the uncommitted change, or a branch", r"\S*"),
+    "login": Subcommand("ui.cli.login", "save an API key or a server's address", r"(forget )?\S*", "list forget"),
+    "config": Subcommand(
+        "ui.cli.config",
+        "show or change settings",
+        r"|show|list|path|edit|(get|unset)( \S+)?|set( \S+)*",
+        "show get set unset path edit",
+    ),
     "doctor": Subcommand("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
     "local": Subcommand(
         "ui.cli.local", "manage the model that pith runs on this machine", actions="list pull status stop remove"
@@ -53,10 +60,17 @@ def main(argv: list[str] | None = None) -> int:
         print("pith: The current folder has been deleted. Go to one that exists.", file=sys.stderr)
         return 1
     try:
+        while argv[:1] == ["-C"] and argv[1:]:  # also before a subcommand
+            _change_directory(argv[1])
+            argv = argv[2:]
         if subcommand := _subcommand(argv):
             with suppress(NotASubcommand):
                 return int(import_module(f"pith.{subcommand.module}").main(argv[1:]))
         flags = parser().parse_intermixed_args(argv)
+        if flags.directory is not None:
+            _change_directory(flags.directory)
+        if flags.output_schema is not None and not (flags.output_schema and flags.print):
+            parser().error("--output-schema needs -p and a file")
         front_end = "cli.oneshot" if flags.print else "terminal" if _can_draw() else "interactive.plain"
         return int(import_module(f"pith.ui.{front_end}").main(flags))
     except KeyboardInterrupt:
@@ -72,6 +86,23 @@ def main(argv: list[str] | None = None) -> int:
             raise  # our bug, which keeps its traceback
         print(f"pith: {visible(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, SettingsError) else 1
+
+
+def _change_directory(folder: str) -> None:
+    try:
+        os.chdir(os.path.expanduser(folder))
+    except OSError as error:
+        parser().error(f"-C {folder}: {error.strerror}")
+    os.environ["PWD"] = os.getcwd()
+
+
+def _session_name(text: str) -> str:
+    from pith.agent import sessions
+
+    try:
+        return sessions.valid_name(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _subcommand(argv: list[str]) -> Subcommand | None:
@@ -111,6 +142,8 @@ def parser() -> argparse.ArgumentParser:
         metavar="FORM",
         help="with -p: text, json or stream-json",
     )
+    add("--output-schema", metavar="FILE", help="with -p: the answer is JSON in this JSON Schema")
+    add("-C", dest="directory", metavar="DIR", help="run as if started in this folder")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="any setting")
     add("--version", action="version", version=f"pith {__version__}")
     add_model_flags(parser)
@@ -124,7 +157,8 @@ def parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("sessions and limits").add_argument
     add("-c", "--continue", dest="latest", action="store_true", help="go on with the latest session in this folder")
-    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a chosen session")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a session, by its id or name")
+    add("--name", type=_session_name, metavar="NAME", help="name the session")
     add("--max-steps", metavar="N", help="stop after N model replies")
     add("--max-cost", metavar="USD", help="stop at this cost")
     add("--verify", metavar="CMD", help="done means that CMD exits 0")

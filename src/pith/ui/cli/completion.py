@@ -5,6 +5,7 @@ import shlex
 from typing import get_args, get_type_hints
 
 from pith.agent import config
+from pith.models import providers
 from pith.ui import cli
 
 USAGE = """\
@@ -12,8 +13,10 @@ Add the line for your shell to its start-up file:
   bash   eval "$(pith completion bash)"
   zsh    eval "$(pith completion zsh)"      (after compinit)
   fish   pith completion fish | source"""
-SESSION_IDS = "pith sessions 2>/dev/null | cut -d' ' -f1"
+SESSION_IDS = "pith sessions list --words 2>/dev/null"
 ACTIONS = {name: one.actions for name, one in cli.SUBCOMMANDS.items() if one.actions}
+PROVIDERS = " ".join(provider.name for provider in providers.HOSTED)
+ACTIONS["login"] += f" {PROVIDERS}"
 
 
 def main(arguments: list[str]) -> int:
@@ -51,7 +54,9 @@ _pith() {{
   local typed="${{COMP_WORDS[COMP_CWORD]}}" known=
   case "${{COMP_WORDS[COMP_CWORD-1]}}" in
 {cases}    *) case "${{COMP_WORDS[1]}}:$COMP_CWORD" in
-{actions}      sessions:*) known="$({SESSION_IDS})" ;;
+{actions}      config:3) known='{" ".join(get_type_hints(config.shape()))}' ;;
+      login:3) known='{PROVIDERS}' ;;
+      sessions:*) known="$({SESSION_IDS})" ;;
       *) case "$COMP_CWORD:$typed" in
         *:-*) known='{" ".join(name for flag in flags for name in flag.option_strings)}' ;;
         1:*) known='{" ".join(cli.SUBCOMMANDS)}' ;;
@@ -69,9 +74,12 @@ def _fish() -> str:
     rules = [
         f"-f -n __fish_use_subcommand -a {name} -d {shlex.quote(one.about)}" for name, one in cli.SUBCOMMANDS.items()
     ]
-    for name, words in (ACTIONS | {"show remove": f"({SESSION_IDS})"}).items():
-        when = f"__fish_seen_subcommand_from {name}; and not __fish_seen_subcommand_from {ACTIONS.get(name, 'list')}"
-        rules.append(f"-f -n '{when}' -a \"{words}\"")
+    seen, keys = "__fish_seen_subcommand_from", " ".join(get_type_hints(config.shape()))
+    offers = {f"{seen} {name}; and not {seen} {words}": words for name, words in ACTIONS.items()}
+    offers[f"{seen} sessions; and {seen} show remove"] = f"({SESSION_IDS})"
+    offers[f"{seen} config; and {seen} get set unset"] = keys
+    offers[f"{seen} login; and {seen} forget"] = PROVIDERS
+    rules += [f"-f -n '{when}' -a \"{words}\"" for when, words in offers.items()]
     for flag, known in _flags().items():
         names = " ".join(f"-l {name[2:]}" if name[:2] == "--" else f"-s {name[1:]}" for name in flag.option_strings)
         values = f"({SESSION_IDS})" if "--resume" in flag.option_strings else known

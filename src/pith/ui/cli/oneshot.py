@@ -5,8 +5,11 @@ import asyncio
 import select
 import signal
 import sys
+from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pith import (
     CodingAgent,
@@ -19,9 +22,12 @@ from pith import (
     UserMessage,
     create_agent,
 )
-from pith.events import Event, Outcome, Replied, Status, TurnEnded
+from pith.agent import sessions, typed_answers
+from pith.events import CallFinished, Event, Outcome, Replied, Status, TurnEnded
 from pith.host.files.text import LARGEST_FILE, NotText, decode
+from pith.plugins.subagents.child import SubagentEvent
 from pith.plugins.verify.summary import Checked
+from pith.ui import mentions
 from pith.ui.cli import agent_options
 from pith.ui.download import Bar
 from pith.ui.lines import progress, visible
@@ -32,22 +38,31 @@ EXIT_CODES = {"done": 0, "error": 1, "stopped": 3, "refused": 4, "interrupted": 
 
 def main(flags: argparse.Namespace) -> int:
     options = agent_options(flags)
-    task = "\n\n".join(filter(str.strip, (" ".join(flags.task), _piped_input())))
+    schema, typed = None, " ".join(flags.task)
+    if flags.output_schema:
+        from pith.ui.cli.output_schema import OutputSchema
+
+        schema = OutputSchema(Path(flags.output_schema))
+    task = "\n\n".join(filter(str.strip, (typed, _piped_input())))
     if not task:
         raise SettingsError('-p needs a task, such as: pith -p "Fix the failing test"')
-    report = Report(flags.output)
+    report = Report(flags.output, schema)
     try:
         agent = create_agent(on_event=report, **options)
+        if flags.name:
+            sessions.rename(agent, flags.name)
     except (ModelError, JournalError) as error:
         report(TurnEnded(_without_a_turn("error", "", str(error), "")))
     else:
-        asyncio.run(_work(agent, task, report))
+        asyncio.run(_work(agent, typed, task, report))
     return report.finish()
 
 
 class Report:
-    def __init__(self, form: str) -> None:
-        self.form, self._bar = form, Bar()
+    def __init__(self, form: str, schema: Any = None) -> None:
+        self.form, self.schema, self._bar = form, schema, Bar()
+        self._value: Any = None
+        self._refused: list[Json] = []
         self._checks: list[Json] = []
         self.outcome = _without_a_turn("interrupted", "", "Interrupted.", "")
         if form == "stream-json":
@@ -56,7 +71,10 @@ class Report:
     def __call__(self, event: Event) -> None:
         self._bar(event)
         if isinstance(event, TurnEnded):
-            self.outcome = event.outcome
+            self.outcome = self._validated(event.outcome) if self.schema else event.outcome
+            event = TurnEnded(self.outcome)
+        elif refusal := _refusal_in(event):
+            self._refused.append(refusal)
         elif isinstance(event, Checked):
             self._checks.append(msgspec.structs.asdict(event))
         if self.form == "stream-json":
@@ -79,7 +97,9 @@ class Report:
                     "cost": outcome.usage.cost,
                     "changed": outcome.changed,
                     "checks": self._checks,
+                    "refused": self._refused,
                 }
+                | ({"value": self._value} if self.schema else {})
             )
         elif self.form == "text" and (answer := outcome.answer.strip("\n").rstrip()):
             print(visible(answer) if sys.stdout.isatty() else answer, flush=True)
@@ -88,10 +108,29 @@ class Report:
             print(f"pith: {visible(outcome.reason)}{advice}", file=sys.stderr)
         return EXIT_CODES[outcome.status]
 
+    def _validated(self, outcome: Outcome) -> Outcome:
+        """The answer is JSON in the schema, or else empty: a script must never be given anything else."""
+        try:
+            self._value = typed_answers.decode(outcome.answer, self.schema)
+        except ValueError as error:
+            if outcome.status == "done":
+                outcome = replace(outcome, status="stopped", reason=f"The answer does not fit the schema: {error}")
+            return replace(outcome, answer="")
+        return replace(outcome, answer=msgspec.json.encode(self._value).decode())
 
-async def _work(agent: CodingAgent, task: str, report: Report) -> None:
+
+def _refusal_in(event: Event) -> Json | None:
+    match event:
+        case SubagentEvent():
+            return _refusal_in(event.event)
+        case CallFinished(call, result) if result.status in ("refused", "denied"):
+            return {"tool": call.name, "arguments": call.arguments, "status": result.status, "reason": result.text}
+    return None
+
+
+async def _work(agent: CodingAgent, typed: str, task: str, report: Report) -> None:
     async with agent:
-        turn = asyncio.create_task(_turn(agent, task))
+        turn = asyncio.create_task(_turn(agent, typed, task, report.schema))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, turn.cancel)
@@ -100,17 +139,19 @@ async def _work(agent: CodingAgent, task: str, report: Report) -> None:
             report(TurnEnded(outcome))
 
 
-async def _turn(agent: CodingAgent, task: str) -> Outcome | None:
+async def _turn(agent: CodingAgent, typed: str, task: str, schema: Any) -> Outcome | None:
     """An outcome only for a slash command that asked nothing of the model."""
-    message: str | UserMessage | None = UserMessage(task)
-    if task.split()[0] in agent.commands:
-        try:
+    try:
+        await agent.start()
+        if task.split()[0] in agent.commands:
             message = await agent.run_command(task)
-        except (CommandError, JournalError) as error:
-            return _without_a_turn("error", "", str(error), agent.journal.id)
+        else:  # piped text may be anybody's, so it attaches nothing
+            message = await mentions.attach(agent, typed, task)
+    except (CommandError, JournalError, ModelError) as error:
+        return _without_a_turn("error", "", str(error), agent.journal.id)
     if not isinstance(message, UserMessage):
         return _without_a_turn("done", message or "", "", agent.journal.id)
-    await agent.run_async(message)
+    await agent.run_async(message, answer=schema)
     return None
 
 

@@ -21,8 +21,9 @@ _AGES = ((86400, "d"), (3600, "h"), (60, "min"))
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="pith sessions", description="The sessions that began in this folder.")
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    actions.add_parser("list", help="list them, the latest first (the default)")
-    about = "a session's id, any part of it that is unique, or 'latest'"
+    listing = actions.add_parser("list", help="list them, the latest first (the default)")
+    listing.add_argument("--words", action="store_true", help=argparse.SUPPRESS)  # for shell completion
+    about = "a session's name or id, any unique part of its id, or 'latest'"
     actions.add_parser("show", help="print one as Markdown").add_argument("id", nargs="?", default="latest", help=about)
     actions.add_parser("remove", aliases=["rm"], help="delete some permanently").add_argument(
         "id", nargs="+", help=about
@@ -39,9 +40,13 @@ def main(arguments: list[str]) -> int:
     elif flags.action in ("remove", "rm"):
         if not all(wanted.strip() for wanted in flags.id):  # as from a variable that was not set
             raise JournalError("An empty id names no session. Nothing was removed.")
-        for path in dict.fromkeys([sessions.choose(paths, wanted) for wanted in flags.id]):
+        for path in dict.fromkeys([sessions.choose(paths, wanted, unique=True) for wanted in flags.id]):
             sessions.remove(path)
             print(f"Removed {path.stem}.")
+    elif getattr(flags, "words", False):
+        # A shell would expand any other name.
+        names = (name for path in paths if re.fullmatch(r"[\w.-]+", name := sessions.summary(path).name))
+        print(*dict.fromkeys(names), *(path.stem for path in paths), sep="\n")
     else:
         for path in paths:
             print(visible(describe(sessions.summary(path))))
@@ -53,6 +58,8 @@ def describe(summary: sessions.Summary, *, short: bool = False) -> str:
     """One line. The short form has only the random end of the id, which is enough to name it."""
     name = summary.id.rpartition("-")[2] if short else summary.id
     task = one_line(without_attachments(summary.first_task), 200 if short else 60)
+    if summary.name:
+        task = f"[{summary.name}] {task}"
     return f"{name}  {_age(summary.changed):>10}  {count(summary.turns, 'turn'):>8}  {task}"
 
 

@@ -1,5 +1,6 @@
 """The slash commands that belong to the interactive front ends. Features register the rest."""
 
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -41,7 +42,7 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
 
     @agent.command("/resume")
     async def resume(wanted: str) -> None:
-        """Go on with another session: /resume [ID]"""
+        """Go on with another session: /resume [ID|NAME]"""
         path = await _other_session(agent, wanted)
         try:
             with sessions.held(path):  # before this one is closed for it
@@ -77,6 +78,7 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
     agent.command("/exit", "The same as /quit.", fallback=True)(leave)
     agent.command("/status", "Show the model, folders, mode, context and cost.", fallback=True)(partial(status, agent))
     agent.command("/copy", "Copy the last answer: /copy [code]", fallback=True)(partial(copy, conversation))
+    agent.command("/rename", "Name this session: /rename NAME", fallback=True)(partial(_rename, agent))
     agent.command("/export", "Write this session as Markdown: /export [FILE]", fallback=True)(partial(_export, agent))
     agent.command("/commit", "Commit this session's changes: /commit [MESSAGE]", fallback=True)(partial(commit, agent))
 
@@ -90,15 +92,25 @@ async def _pick(agent: CodingAgent, noun: str, choices: dict[str, T]) -> T:
 
 async def _other_session(agent: CodingAgent, wanted: str) -> Path:
     own = _journal_path(agent)
-    if not (paths := [path for path in sessions.within(own.parent) if path != own]):
+    paths = [path for path in sessions.within(own.parent) if path != own]
+    if not paths and wanted in ("", "latest"):
         raise CommandError("There is no other session in this folder.")
     if not wanted:
         labels = {agent.filter(describe(sessions.summary(path), short=True)): path for path in paths}
         return await _pick(agent, "session", labels)
     try:
-        return sessions.choose(paths, wanted)
+        return sessions.find(agent.workspace.folders, agent.workspace.origin, wanted, but=own)
     except JournalError as error:
-        raise CommandError("You are in that session." if wanted in own.stem else str(error)) from None
+        is_own = wanted in own.stem or wanted == sessions.name_of(agent.journal)
+        raise CommandError("You are in that session." if is_own else str(error)) from None
+
+
+def _rename(agent: CodingAgent, text: str) -> str:
+    try:
+        sessions.rename(agent, text.strip("\"'"))
+    except ValueError as error:
+        raise CommandError(f"Type /rename NAME. {error}") from None
+    return f"Named. To come back to it: pith --resume {shlex.quote(sessions.name_of(agent.journal))}"
 
 
 def _branches(journal: Journal) -> dict[str, int]:

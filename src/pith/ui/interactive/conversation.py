@@ -75,6 +75,8 @@ class Conversation:
         self._download: Bar | None = Bar()  # until the front end takes the terminal
         self.agent = self._create(on_setup=ask_before_start, **({"resume": None} if choosing else {}))
         self._download = None
+        if flags.name:
+            sessions.rename(self.agent, flags.name)
 
     async def start(self) -> None:
         self.recap()
@@ -90,7 +92,8 @@ class Conversation:
             return
         shown = turns[-TURNS_IN_A_RECAP:]
         earlier = f", of which these are the last {len(shown)}" if len(turns) > len(shown) else ""
-        heading = f"Session {self.agent.journal.id}: {count(len(turns), 'turn')}{earlier}."
+        name = sessions.name_of(self.agent.journal)
+        heading = f"Session {name or self.agent.journal.id}: {count(len(turns), 'turn')}{earlier}."
         self.front.show(events.Notice("resume", heading))
         for event in past[shown[0] :]:
             match event:
