@@ -82,4 +82,5 @@ def test_set_takes_toml_or_plain_text():
         "deny": ["Bash"],
         "think": "512",
         "mode": "plan",
+        "plan_commands": "yes",
     }

@@ -145,7 +145,7 @@ def _session(app):
         "That was a slip.",
         model=model,
         on_setup=_answer("yes"),
-        on_question=lambda question: _answer("always" if len(question.options) == 3 else "yes")(question),
+        on_question=lambda question: _answer("always" if question.options[1].startswith("always") else "yes")(question),
         profile="small",
         output_limit=2000,
     )

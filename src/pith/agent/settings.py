@@ -11,8 +11,8 @@ from pith.models.settings import ModelSettings
 class Settings(ModelSettings):
     # Consent
 
-    mode: Literal["ask", "edits", "yes", "plan"] = "ask"
-    """What may run unasked: reading; also file edits; everything; or reading, with all else refused."""
+    mode: Literal["ask", "edits", "auto", "yes", "plan"] = "ask"
+    """What may run unasked: reading; also file edits; also offline commands; everything; or reading, for a plan."""
 
     # The sandbox
 

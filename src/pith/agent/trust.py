@@ -96,7 +96,7 @@ def gather(root: Path, folders: Folders) -> list[Item]:
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
     items += _file(root, project_files.PROJECT_SERVERS)
     for name in project_files.CLAUDE_SETTINGS:
-        items += _hooks_in(root, name)
+        items += _claude_settings(root, name)
     tables = [project_files.read_table(root / name) for name in _WITH_COMMANDS] + project_files.claude_hooks(root)
     for path in hook_scripts(tables, root) if items else []:
         for script in _file(root, str(path.relative_to(root))):
@@ -151,14 +151,16 @@ def _names_under(root: Path, folder: str) -> list[str]:
     return names
 
 
-def _hooks_in(root: Path, name: str) -> list[Item]:
-    """The rest of that file is another program's, and changes often."""
+def _claude_settings(root: Path, name: str) -> list[Item]:
+    """The rest of that file only limits the model, or is another program's."""
     try:
-        hooks = project_files.read_json(root / name).get("hooks")
+        file = project_files.read_json(root / name)
     except ValueError:
         return _file(root, name)
-    text = json.dumps(hooks, indent=2)
-    return [Item(f"hooks in {name}", _digest(text.encode()), text)] if hooks else []
+    allowed = rules.get("allow") if isinstance(rules := file.get("permissions"), dict) else None
+    parts = {"hooks": file.get("hooks"), "allow rules": allowed}
+    texts = {part: json.dumps(value, indent=2) for part, value in parts.items() if value}
+    return [Item(f"{part} in {name}", _digest(text.encode()), text) for part, text in texts.items()]
 
 
 def _digest(data: bytes) -> str:

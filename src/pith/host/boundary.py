@@ -127,6 +127,11 @@ class Boundary:
             paths += repository.controls(git_folder)
         return list(dict.fromkeys(paths))
 
+    @property
+    def git_folders(self) -> list[Path]:
+        """Those of the work folders' repositories. They need not exist."""
+        return list(dict.fromkeys([*(folder / ".git" for folder in self.work_folders), *self._repositories]))
+
     def hides(self, path: Path) -> bool:
         return access_in(self.for_tools, path) is Access.HIDDEN
 

@@ -40,7 +40,7 @@ def test_a_question_shows_all_and_a_no_carries_its_reason(attended, work):
 def test_always_lasts_for_this_project_alone_and_is_kept_outside_it(attended, trial, work, state, elsewhere, bash):
     t, user = attended("always")
     bash(t, "ls && mkdir one")
-    assert user.asked[0].options == ("yes", "always in this project: Bash(mkdir *)", "no")
+    assert user.asked[0].options[:2] == ("yes", "always in this project: Bash(mkdir *)")
     (stored,) = state.path.glob("consent/*.json")
     assert json.loads(stored.read_text()) == {"version": 1, "allow": ["Bash(mkdir *)"]}
     assert stored.stat().st_mode & 0o077 == 0 and not work.files()
@@ -76,7 +76,7 @@ def test_a_secret_is_never_remembered(attended, bash, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "madeUp-7hT2pX9vKq41")
     t, user = attended()
     bash(t, "rm madeUp-7hT2pX9vKq41")
-    assert user.asked[0].options == ("yes", "no")
+    assert not any(option.startswith("always") for option in user.asked[0].options)
 
 
 def test_an_allow_rule_must_cover_every_part(trial, work):
@@ -194,7 +194,7 @@ def test_mode_is_switched_by_name_or_by_choice(attended, work):
     t.run(WRITE)
     assert (work / "src/a").exists()
     assert [state.value for state in t.seen(events.State) if state.key == "mode"] == ["ask", "edits"]
-    with pytest.raises(CommandError, match="ask, edits, yes"):
+    with pytest.raises(CommandError, match="ask, edits, auto, yes"):
         slash(t, "/mode wild")
 
 
@@ -226,7 +226,7 @@ def test_a_sub_agent_follows_its_parent_and_never_gets_more(trial, work, elsewhe
 
 def test_a_plan_is_revised_approved_and_carried_out(attended, work):
     t, user = attended(events.Answer(text="Name it a."), "yes, and edit", mode="plan")
-    outcome = t.run(TOUCH, "1. Write b.", "1. Write a.", WRITE)
+    outcome = t.run(WRITE, "1. Write b.", "1. Write a.", WRITE)
     assert [question.detail for question in user.asked] == ["1. Write b.", "1. Write a."]
     assert "Plan mode" in t.news(0) and "Name it a." in t.news(2) and "approved" in t.news(3)
     assert (outcome.status, list(work.files()), t.agent.settings.mode) == ("done", ["src/a"], "edits")

@@ -65,7 +65,7 @@ def test_an_ordinary_failure_is_not_blamed_on_the_sandbox(trial, bash, back_end,
         assert "sandbox" not in bash(t, command).text
 
 
-@pytest.mark.parametrize("command", ["echo true > .git/hooks/pre-commit", "git config core.pager x", "touch .pith/a"])
+@pytest.mark.parametrize("command", ["echo true > .git/hooks/pre-commit", "echo [x]y >> .git/config", "touch .pith/a"])
 @pytest.mark.parametrize("has_pith", [True, False])
 def test_hooks_and_settings_are_protected_or_the_change_is_reported(trial, bash, back_end, work, command, has_pith):
     work.commit({".pith/notes" if has_pith else "a": ""})
@@ -148,15 +148,6 @@ def test_the_network_can_be_taken_away(trial, bash, back_end, listener):
         with pytest.raises(BlockingIOError):
             own.recv(9, socket.MSG_DONTWAIT)
     assert bash(t, f"{PYTHON} -c 'import asyncio; asyncio.run(asyncio.sleep(0))'").status == "ok"
-
-
-def test_the_user_can_allow_one_run_outside(attended, bash, back_end, elsewhere):
-    t, user = attended("yes", "no", mode="yes", sandbox=back_end)
-    again = call("bash", command=f"echo $WORD >> {elsewhere / 'a'}")
-    t.run(call("bash", command="export WORD=once"), again, again)
-    assert "same command again" in t.results[1].text and "export WORD=once" in user.asked[0].detail
-    t.run(again, again)
-    assert len(user.asked) == 2 and elsewhere.files() == {"a": b"once\n"}
 
 
 def test_the_users_own_command_is_unconfined_and_has_none_of_the_models_exports(trial, bash, back_end, elsewhere):

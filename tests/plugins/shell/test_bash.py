@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -114,3 +115,27 @@ def test_the_exit_code_is_a_detail_of_the_result(trial):
     t = trial()
     t.run(call("bash", command="exit 3"), call("bash", command="sleep 60", timeout=0.05))
     assert [result.details["exit_code"] for result in t.results] == [3, None]
+
+
+def test_no_editor_is_ever_waited_for(trial, bash, work, monkeypatch):
+    work.commit({"a": ""})
+    work.git("commit", "-q", "--allow-empty", "-m", "second")
+    work.git("config", "sequence.editor", "false")
+    for name in ("EDITOR", "VISUAL", "HGEDITOR"):
+        monkeypatch.setenv(name, "false")
+    assert bash(trial(), "git rebase -i HEAD~1 && $EDITOR a && $VISUAL a && $HGEDITOR a").status == "ok"
+
+
+def test_the_users_exported_functions_reach_commands_and_their_children(trial, bash, monkeypatch):
+    monkeypatch.setenv("BASH_FUNC_broken%%", "() { if")
+    monkeypatch.setenv("BASH_FUNC_module%%", '() {  export TOOLCHAIN="$2"\n}')
+    t = trial()
+    bash(t, "module load cc/13; mine() { :; }; export -f mine")
+    result = bash(t, "echo $TOOLCHAIN; bash -c 'module load go && echo $TOOLCHAIN'; type -t mine")
+    assert result.text.split("\n")[:3] == ["cc/13", "go", "[exit code 1]"]
+
+
+@pytest.mark.skipif(not hasattr(os, "memfd_create"), reason="needs memfd_create")
+def test_a_commands_exports_stay_off_the_disk(trial, bash):
+    listing = bash(trial(), "ls -l /proc/$$/fd/").text
+    assert listing.count("(deleted)") == listing.count("memfd:pith") == 1

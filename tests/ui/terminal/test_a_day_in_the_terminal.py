@@ -186,7 +186,7 @@ def test_foreign_text_is_never_markup_or_control(pith, work):
 def test_shift_tab_goes_round_the_modes_without_passing_yes(pith, server):
     terminal = pith(call("write", path="a.txt", content="x"))
     terminal.expect("ask mode")
-    for mode in ("edits", "plan", "ask", "edits"):
+    for mode in ("edits", "auto", "plan", "ask", "edits"):
         terminal.type(SHIFT_TAB)
         terminal.expect(f"{mode} mode")
     terminal.command("Write.", "✓ write a.txt")

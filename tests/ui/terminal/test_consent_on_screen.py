@@ -1,5 +1,9 @@
 """What the user approves in a real terminal is what happens, and nothing else."""
 
+import os
+import re
+import sys
+
 import pytest
 
 from pith.testing import call, together
@@ -67,3 +71,26 @@ def test_a_guided_turn_asks_two_questions_and_fixes_the_file(pith, work, server)
     assert "passes (1 test)" in " ".join(terminal.text.split())
     assert (work / "calc.py").read_text() == guided.FIXED
     assert len(server.requests) == 1
+
+
+def test_a_five_file_change_with_three_spellings_of_pytest_costs_one_key(pith, work, back_end):
+    names = ["shop/cart.py", "shop/tax.py", "api/routes.py", "docs/prices.md", "tests/test_cart.py"]
+    work.commit(dict.fromkeys(names, "RATE = 1\n") | {"tests/test_it.py": "def test_it(): pass\n", "pytest.ini": ""})
+    steps = [call("read", path=name) for name in names]
+    steps += [call("edit", path=name, old_string="RATE = 1", new_string="RATE = 2") for name in names]
+    steps += [call("bash", command=f"{start} -q") for start in ("pytest", "python -m pytest", "cd tests && pytest .")]
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    flags = ["--set", f"sandbox={back_end}"]
+    terminal = pith(*steps, "Changed all five.", flags=flags, PATH=path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    terminal.send("Raise the rate.")
+    prompts = 0
+    while True:
+        terminal.until(lambda: "Enter answers" in terminal.visible or "Changed all five." in terminal.text)
+        if "Enter answers" not in terminal.visible:
+            break
+        prompts += 1
+        terminal.type(re.search(r"(\d)\. auto mode", terminal.visible)[1])
+        terminal.until(lambda: "Enter answers" not in terminal.visible)
+    assert prompts == 1 and terminal.text.count("1 passed") == 3
+    assert all((work / name).read_text() == "RATE = 2\n" for name in names)
+    assert "auto mode" in terminal.visible.split("\n")[-1]

@@ -10,6 +10,7 @@ _DECLARED = re.compile(
     rb"""^(?:declare -\w+|export) (\w+)=(?:"((?:[^"\\]++|\\.)*+)"|\$'((?:[^'\\]++|\\.)*+)')$""", re.M | re.S
 )
 _ESCAPED_LETTERS = dict(zip(b"abeEfnrtv", b"\a\b\x1b\x1b\f\n\r\t\v", strict=True))
+_FUNCTION = re.compile(r"BASH_FUNC_([\w.:+-]+)(?:%%|\(\))")  # the second ending is Red Hat's and Apple's
 _SET_BY_BASH = ("PWD", "SHLVL", "_")
 
 
@@ -24,8 +25,14 @@ def parse(listing: bytes) -> Mapping[str, str]:
 
 
 def script(variables: Mapping[str, str]) -> bytes:
-    names = (name for name in variables if name.isascii() and name.isidentifier())
-    return os.fsencode("".join(f"export {name}={shlex.quote(variables[name])}\n" for name in names))
+    """A function can only be the user's own, from pith's environment: `changes` carries none over."""
+    lines = []
+    for name, value in variables.items():
+        if name.isascii() and name.isidentifier():
+            lines.append(f"export {name}={shlex.quote(value)}\n")
+        elif (function := _FUNCTION.fullmatch(name)) and value.startswith("() {"):
+            lines.append(f"eval {shlex.quote(f'{function[1]} {value}')} && export -f {function[1]}\n")
+    return os.fsencode("".join(lines))
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str | None]:

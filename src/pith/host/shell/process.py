@@ -19,6 +19,7 @@ class Process:
     def __init__(self, child: Popen[bytes], pipe: int, state: IO[bytes], on_output: Callable[[str], None]) -> None:
         self.on_output = on_output
         self.state: tuple[bytes, bytes] | None = None  # its last directory and exports
+        self.read_only = False
         self.pid = child.pid  # also its process group's id
         self._state_file = state
         self._pipe: int | None = pipe

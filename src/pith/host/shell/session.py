@@ -9,9 +9,8 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import IO, Any, Literal, Protocol
 
 from pith.host.shell import exports
 from pith.host.shell.process import Process
@@ -27,7 +26,8 @@ _DRIVER = (
     "trap '{{ __save >&{state}; }} 2>/dev/null' EXIT; "
     'eval "$__command"; {{ __status=$?; set +ex; __save >&{state}; }} 2>/dev/null; exit $__status'
 )
-_NOT_INTERACTIVE = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
+_NOT_INTERACTIVE = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0"}
+_EDITORS = ("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR")
 _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PYTHONUNBUFFERED": "1"}
 # Under these, git runs no hook, monitor, signature check or transport that a repository names.
 _SAFE_GIT = {
@@ -39,27 +39,33 @@ _SAFE_GIT = {
 
 # "except_temp" leaves the session's temporary folder writable, without which a test runner cannot start.
 ReadOnly = bool | Literal["except_temp"]
+Limit = Literal["offline", "except_temp"] | None
 
 
 class Sandbox(Protocol):
     back_end: str
 
     def start(
-        self, program: list[str], *, read_only: ReadOnly, cwd: Path, **options: Any
+        self, program: list[str], *, read_only: ReadOnly, cwd: Path, offline: bool = False, **options: Any
     ) -> subprocess.Popen[bytes]: ...
     def locate(self, path: Path) -> Path: ...
     def can_enter(self, folder: Path) -> bool: ...
 
 
 class Shell:
-    """Plug-ins read its attributes. They change how commands run by `set_variables`, `confine` and `exempt`."""
+    """Plug-ins read its attributes. They change how commands run by `set_variables`, `confine`, `exempt`, `limit`."""
 
     def __init__(self, root: Path, temp: Path) -> None:
         self.root = self.cwd = root
-        self.environment = dict(os.environ) | _NOT_INTERACTIVE | _PLAIN_OUTPUT  # before any command changes it
+        # Nobody could close an editor. Programs' own variables, such as HGEDITOR, beat EDITOR.
+        editors = dict.fromkeys([*_EDITORS, *(name for name in os.environ if name.endswith("EDITOR"))], "true")
+        self.environment = dict(os.environ) | editors | _NOT_INTERACTIVE | _PLAIN_OUTPUT  # before commands change it
         self.exported: dict[str, str | None] = {}  # what commands have changed; None is unset
         self.sandbox: Sandbox | None = None
         self.exempted: str | None = None
+        self.limit: Callable[[], Limit] = lambda: None  # what the sandbox also takes from a command that starts now
+        self._exempted_with_exports = False
+        self._wrappers: Callable[[], Path] | None = None
         self.keep_running = False  # the setting of that name
         self._temp = temp  # removed at the end, even if pith is killed
         # Found now: a command could put another bash on the PATH.
@@ -71,12 +77,13 @@ class Shell:
         """Change the environment that every command starts from. None removes a variable."""
         self.environment = exports.changed(self.environment, changes)
 
-    def confine(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def confine(self, sandbox: Sandbox, wrappers: Callable[[], Path] | None = None) -> None:
+        """`wrappers` gives a folder that comes first on the PATH of confined commands that may write."""
+        self.sandbox, self._wrappers = sandbox, wrappers
 
-    def exempt(self, command: str | None) -> None:
+    def exempt(self, command: str | None, *, with_exports: bool = True) -> None:
         """Let the next run of this command go outside the sandbox. None withdraws that."""
-        self.exempted = command
+        self.exempted, self._exempted_with_exports = command, with_exports
 
     @property
     def variables(self) -> dict[str, str]:
@@ -106,7 +113,7 @@ class Shell:
 
         An error that `wait` raises leaves the command running.
         """
-        before = self.variables if confined else self.environment
+        before = self._variables_for(command, confined)
         process = await self.start(command, on_output, read_only=read_only, confined=confined)
         try:
             code = await asyncio.wait_for(wait(process), timeout)
@@ -120,8 +127,11 @@ class Shell:
             process.on_output = lambda text: None  # a background child may go on printing
             self._drop_ended()
         if process.state:
-            changes = exports.changes(before, exports.parse(process.state[1]))
-            if read_only:
+            after = dict(exports.parse(process.state[1]))
+            if confined and self._wrappers and not process.read_only and "PATH" in after:
+                after["PATH"] = after["PATH"].replace(f"{self._wrappers()}:", "")
+            changes = exports.changes(before, after)
+            if process.read_only:
                 changes = {name: value for name, value in changes.items() if name == "OLDPWD"}
             if confined:
                 cwd = Path(os.path.realpath(os.fsdecode(process.state[0])))
@@ -154,28 +164,36 @@ class Shell:
 
         `confined=False` is for what the user typed: it has no sandbox, and none of the model's exports.
         """
-        sandbox = self.sandbox if confined else None
+        sandbox, variables = self.sandbox if confined else None, self._variables_for(command, confined)
         if confined and command == self.exempted:
             sandbox, read_only, self.exempted = None, False, None
+        limit = self.limit() if sandbox else None
+        if limit == "except_temp":
+            read_only = read_only or limit
         if not self.cwd.is_dir() or (sandbox and not sandbox.can_enter(self.cwd)):
             self.cwd = self.root
         watchdog = self._watchdog = self._watchdog or Watchdog(None if self.keep_running else self._temp)
         # An editor that the user opened may stay open.
         mark = watchdog.mark_command if confined and not self.keep_running else ""
-        variables = (self.variables if confined else self.environment) | (_SAFE_GIT if read_only else {})
+        if read_only:
+            variables = variables | _SAFE_GIT
+        elif sandbox and self._wrappers and "PATH" in variables:
+            variables = variables | {"PATH": f"{self._wrappers()}:{variables['PATH']}"}
         opening = os.fsencode(f"{mark}\nPWD={shlex.quote(str(self.cwd))}; SHLVL=1")
         reader, writer = os.pipe()
-        state = tempfile.TemporaryFile()  # noqa: SIM115 (the process closes it)
+        state = _unnamed_file()  # the process closes it
         try:
-            with tempfile.TemporaryFile() as script:
+            with _unnamed_file() as script:
                 script.write(exports.script(variables) + opening + b"\0" + os.fsencode(command) + b"\0")
                 script.seek(0)
                 passed = {"script": script.fileno(), "state": state.fileno(), "watchdog": watchdog.pipe}
                 bash = [self._bash, "--norc", "-c", _DRIVER.format(**passed), "bash"]
                 options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": writer, "stderr": writer}
                 options |= {"pass_fds": tuple(passed.values()), "cwd": self.cwd, "env": {}, "start_new_session": True}
-                launch = partial(sandbox.start, read_only=read_only) if sandbox else subprocess.Popen
-                child = launch(bash, **options)
+                if sandbox:
+                    child = sandbox.start(bash, read_only=read_only, offline=bool(limit), **options)
+                else:
+                    child = subprocess.Popen(bash, **options)
         except BaseException:
             os.close(reader)
             state.close()
@@ -183,6 +201,7 @@ class Shell:
         finally:
             os.close(writer)
         process = Process(child, reader, state, on_output)
+        process.read_only = bool(read_only)
         self._live[process] = bool(mark)
         self._drop_ended()
         return process
@@ -205,7 +224,16 @@ class Shell:
         if not self.keep_running:
             remove_folder(self._temp)
 
+    def _variables_for(self, command: str, confined: bool) -> dict[str, str]:
+        without_exports = not confined or (command == self.exempted and not self._exempted_with_exports)
+        return self.environment if without_exports else self.variables
+
     def _drop_ended(self) -> None:
         self._live = {process: marked for process, marked in self._live.items() if process.alive()}
         if self._watchdog and not self.keep_running:
             self._watchdog.watch(process.pid for process, marked in self._live.items() if not marked)
+
+
+def _unnamed_file() -> IO[bytes]:
+    """In memory where the system can, since commands and exports may hold secrets."""
+    return open(os.memfd_create("pith"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()

@@ -16,7 +16,7 @@ from pith.plugins.hooks.common import bash, matcher
 TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 BLOCKING_EVENTS = (*TOOL_EVENTS, "UserPromptSubmit", "Stop", "SubagentStop")  # where an objection has an effect
 EVENTS = (*BLOCKING_EVENTS, "SessionStart", "SubagentStart", "PreCompact", "SessionEnd")
-MODES = {"ask": "default", "edits": "acceptEdits", "yes": "bypassPermissions", "plan": "plan"}
+MODES = {"ask": "default", "edits": "acceptEdits", "auto": "auto", "yes": "bypassPermissions", "plan": "plan"}
 _CAMEL_CASED = ("bash", "read", "write", "edit", "glob", "grep", "web_fetch", "web_search", "skill")
 _TOOLS = {name: [name.title().replace("_", "")] for name in _CAMEL_CASED}
 _TOOLS |= {"agent": ["Agent", "Task"], "todo": ["TodoWrite"], "ask": ["AskUserQuestion"]}

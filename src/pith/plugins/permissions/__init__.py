@@ -1,3 +1,3 @@
 """Which calls run, which need approval, and which never run."""
 
-PLUGINS = ["pithignore", "approval", "plan"]
+PLUGINS = ["pithignore", "claude_rules", "approval", "plan"]

@@ -1,22 +1,22 @@
-import json
+from msgspec.structs import replace
 
-from pith import Action, Call, CodingAgent, CommandError, Plugin, Question, Refusal, Result, SettingsError
+from pith import Action, Call, CodingAgent, CommandError, Outcome, Plugin, Refusal, Result, SettingsError
 from pith.events import Notice
 from pith.host.control_codes import visible
-from pith.host.words import some
-from pith.plugins.permissions import modes, rules
-from pith.plugins.permissions.policy import Policy, Requirement
+from pith.plugins.permissions import asking, auto, modes, rules
+from pith.plugins.permissions.policy import Policy
 
 IN_PLAN_MODE = "Not run: this is plan mode, which only reads. Explore with read, grep and glob, then give your plan."
-CANNOT_ASK = "Not run: it needs approval, and nobody can be asked. Say what you would do instead."
+IN_AUTO_MODE = "Mode auto: commands have no network. If one needs it, even for localhost, give bash network=true."
 
 PLUGIN = Plugin(
     "consent",
     "Asks for approval, by the mode and the rules.",
     stage="guards",
+    uses=["undo"],
     after=["pithignore", "sandbox"],
     settings=rules.RuleSettings,
-    enforces=["mode=plan", "deny", "ask"],
+    enforces=["mode=plan", "mode=auto", "deny", "ask"],
 )
 
 
@@ -25,88 +25,79 @@ def is_read_only(agent: CodingAgent, command: str) -> bool:
     return PLUGIN.name in agent.plugins and agent.state(Policy).is_read_only(command)
 
 
-def declined(reason: str) -> Refusal:
-    advice = reason or "Do not try it another way; ask what they want."
-    return Refusal(f"Not run: the user said no. {advice}", wants_consent=True, details={"user_reason": reason})
-
-
 def setup(agent: CodingAgent) -> None:
     policy = agent.state(Policy, lambda: Policy(agent))
+    shell, told_of_auto = agent.workspace.shell, False
+    shell.limit = policy.limit
     modes.setup(agent)
     if policy.deny.has("Read"):
         agent.workspace.hiding.append(lambda path: bool(policy.deny.path("Read", path)))
 
+    @agent.on("unwrap_call")
+    def note_the_models_call(call: Call) -> None:
+        policy.proposed = call.id
+
     @agent.on("before_tool")
     def forbid(action: Action) -> Refusal | None:
         mode = modes.current(agent)
-        if mode == "plan" and not action.effects.read_only:
+        if mode == "plan" and not policy.fits_a_plan(action):
             return Refusal(IN_PLAN_MODE)
         if reason := policy.why_denied(action):
             return Refusal(reason)
-        if (mode == "yes" or action.allowed) and (path := policy.searches_hidden_file(action)):
+        if policy.preapproved(action) and (path := policy.searches_hidden_file(action)):
             name = agent.workspace.relative(path)
             return Refusal(f"Not run: it would show {name}, which the user has hidden. The grep tool skips such files.")
         return None
 
     @agent.on("ask_consent")
     async def approve(action: Action) -> Refusal | None:
-        if action.effects.command and action.effects.command == agent.workspace.shell.exempted:
-            return None  # the user has just approved more than this
         try:
-            needs = policy.needs(action)
+            needs, limit = policy.judge(action)
         except SettingsError as error:
             agent.emit(Notice("consent", str(error), "error"))
             return Refusal(f"Not run: {error}", wants_consent=True)
-        if needs and (refusal := await _ask(agent, policy, action, needs)):
+        if needs and (refusal := await asking.ask(agent, policy, action, needs)):
             return refusal
-        if modes.current(agent) == "plan" and not action.effects.read_only:  # chosen while the question was open
-            return Refusal(IN_PLAN_MODE)
+        if modes.current(agent) == "plan" and not action.effects.read_only:  # perhaps since the question opened
+            if not policy.fits_a_plan(action):
+                return Refusal(IN_PLAN_MODE)
+            limit = "except_temp"
+        if policy.reason_to_leave(action):
+            # The user has seen the model's exports only in a question, and one such as GIT_SSH could run anything.
+            shell.exempt(action.effects.command, with_exports=bool(needs))
+            agent.record("sandbox.left", action.call.id)
         policy.approved.setdefault(action.call.id, action)
+        if action.effects.command:
+            policy.limits.setdefault(action.call.id, limit)
+            policy.terminal_is_online |= action.tool.owner == "terminal" and not limit
         return None
 
     @agent.on("after_tool")
     def forget_call(result: Result, call: Call) -> None:
         policy.approved.pop(call.id, None)
+        policy.limits.pop(call.id, None)
         policy.analyze.cache_clear()
+        shell.exempt(None)  # one that was not used expires
+
+    @agent.on("before_request")
+    def announce_auto_mode(_: object) -> None:
+        nonlocal told_of_auto
+        shell.exempt(None)  # after an interrupt
+        if not told_of_auto and modes.current(agent) == "auto" and agent.settings.network:
+            told_of_auto = True
+            if not auto.why_unavailable(agent):
+                agent.note(IN_AUTO_MODE)
 
     if not agent.parent:
+        unapproved = agent.state(asking.Unapproved)
+        agent.on("turn_start")(lambda _: unapproved.clear())
+
+        @agent.on("turn_end")
+        def say_what_was_refused(outcome: Outcome) -> Outcome | None:
+            return replace(outcome, reason=unapproved.summary()) if outcome.status == "refused" and unapproved else None
+
         about = "List the rules. `allow RULE` remembers one for this project; `forget N` or `forget all` drops it."
         agent.command("/permissions", about)(lambda words: _permissions_command(agent, policy.remembered, words))
-
-
-async def _ask(agent: CodingAgent, policy: Policy, action: Action, needs: list[Requirement]) -> Refusal | None:
-    call, effects = action.call, action.effects
-    reasons = list(dict.fromkeys(need.reason for need in needs if need.reason))[:3]
-    if not agent.can_ask:
-        # A plan that was finished without this is still a finished plan.
-        return Refusal(" ".join([CANNOT_ASK, *reasons]), wants_consent=modes.current(agent) != "plan")
-    preview = action.tool.preview(**action.tool.validate(call.arguments)) if action.tool.preview else ""
-    shown = [effects.command] if effects.command and effects.command not in preview else []
-    detail = "\n".join(filter(None, [*shown, preview])) or json.dumps(call.arguments, indent=2, ensure_ascii=False)
-    if directory := agent.workspace.directory:
-        if effects.command:
-            reasons.append(f"It runs in {directory}/.")
-        elif effects.writes and not preview:  # the arguments alone would not say where
-            reasons.append(f"It writes {some([agent.workspace.relative(path) for path in effects.writes], 3)}.")
-
-    patterns = list(dict.fromkeys(need.rule or "" for need in needs))
-    always = f"always in this project: {', '.join(patterns)}"
-    # A rule must fit on the screen, and must not put a secret on the disk.
-    offered = all(patterns) and len(always) <= 200 and always.isprintable() and agent.filter(always) == always
-    who = "a sub-agent's " if agent.parent else ""
-    text = " ".join([f"Allow {who}{call.name}?", *reasons])
-    options = ("yes", always, "no") if offered else ("yes", "no")
-    answer = await agent.ask(Question(visible(text), options, visible(detail), call))
-
-    if answer is None:
-        return Refusal(CANNOT_ASK, wants_consent=True)
-    choice = answer.option.partition(" ")[0]
-    if choice == "always" and offered:
-        try:
-            policy.remembered.update(add=patterns)
-        except OSError as error:
-            agent.emit(Notice("consent", f"Allowed only this once: cannot save the rule: {error}", "warning"))
-    return None if choice in ("yes", "always") else declined(answer.text)
 
 
 def _permissions_command(agent: CodingAgent, remembered: rules.Remembered, words: str) -> str:

@@ -62,5 +62,11 @@ def pattern_for(part: Part) -> str:
     return f"{' '.join(head)} *"
 
 
+def unsandboxed_pattern_for(part: Part) -> str:
+    """What usually needs the user's credentials is remembered with any arguments."""
+    usual = re.match(r"(git (push|pull|fetch)|gh)(?= |$)", part.text)
+    return f"{usual[0]} *" if usual else pattern_for(part)
+
+
 def _skip_options(words: list[str]) -> list[str]:
     return next((words[at:] for at, word in enumerate(words) if not word.startswith("-")), [])

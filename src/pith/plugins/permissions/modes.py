@@ -5,12 +5,13 @@ from typing import Literal
 from pith import CodingAgent, CommandError, Question
 from pith.events import State
 
-Mode = Literal["ask", "edits", "yes", "plan"]
+Mode = Literal["ask", "edits", "auto", "yes", "plan"]
 # The strictest first.
 ABOUT: dict[Mode, str] = {
     "plan": "read only, and end with a plan",
     "ask": "ask before each change",
     "edits": "edit files unasked, and ask before commands",
+    "auto": "edit files and run offline commands unasked",
     "yes": "do anything inside the sandbox unasked",
 }
 
@@ -27,7 +28,7 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.command("/mode")
     async def choose_mode(name: str) -> str | None:
-        """Choose what runs unasked: ask, edits, yes or plan."""
+        """Choose what runs unasked: ask, edits, auto, yes or plan."""
         if not name:
             options = tuple(f"{mode}: {about}" for mode, about in ABOUT.items())
             if not (answer := await agent.ask(Question(f"The mode is {agent.settings.mode}. Change it?", options))):

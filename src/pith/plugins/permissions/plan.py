@@ -7,11 +7,13 @@ ENTERED = (
     "Plan mode: change nothing. Read and search as much as you need, then answer with a plan: "
     "the steps in order, the files that each changes, and how to check the result."
 )
+MAY_RUN = "You may run a command, such as a test: it can write only in $TMPDIR, and has no network."
 LEFT = "Plan mode is over: you may change files and run commands again."
 APPROVED = "The user approved your plan, and plan mode is over. Carry it out now, step by step."
 CHOICES: dict[str, modes.Mode] = {
     "yes, and ask before each change": "ask",
     "yes, and edit files unasked": "edits",
+    "yes, in auto mode: edit files and run offline commands unasked": "auto",
     "yes, and do anything inside the sandbox unasked": "yes",
 }
 KEEP_PLANNING = "no, stay in plan mode"
@@ -38,7 +40,8 @@ def setup(agent: CodingAgent) -> None:
         told = [False, *agent.records("plan.told", bool)][-1]  # does the model believe that it is in plan mode?
         if (planning := modes.current(agent) == "plan") != told:
             reading = "You can only read and search: change nothing."
-            agent.note((reading if agent.parent else ENTERED) if planning else LEFT)
+            entered = f"{ENTERED} {MAY_RUN}" if agent.workspace.shell.sandbox else ENTERED
+            agent.note((reading if agent.parent else entered) if planning else LEFT)
             agent.record("plan.told", planning)
 
     if agent.parent:

@@ -10,8 +10,10 @@ from typing import NamedTuple
 from pith import Action, CodingAgent
 from pith.host import addresses
 from pith.host.folders import real
+from pith.host.git import repository
+from pith.host.shell.session import Limit
 from pith.host.shell.syntax import Part
-from pith.plugins.permissions import command_patterns, modes
+from pith.plugins.permissions import auto, command_patterns, modes
 from pith.plugins.permissions.read_only import Step, analyze, exposure
 from pith.plugins.permissions.rules import Remembered, Rule, Rules, RuleSettings, exact_pattern
 
@@ -24,6 +26,17 @@ class Requirement(NamedTuple):
     mandatory: bool = False  # even when everything else may run unasked
 
 
+class Verdict(NamedTuple):
+    needs: list[Requirement]  # empty, if the call may run unasked
+    limit: Limit = None  # on the commands that it starts
+
+
+def stated_reason(unsandboxed: object) -> str:
+    """The model's reason for leaving the sandbox. Small models fill in every argument, with words that mean no."""
+    reason = " ".join(unsandboxed.split()) if isinstance(unsandboxed, str) else ""
+    return "" if reason.lower() in ("false", "no", "none", "null", "n/a", "0") else reason
+
+
 class Policy:
     def __init__(self, agent: CodingAgent) -> None:
         self.agent, self.workspace = agent, agent.workspace
@@ -33,6 +46,9 @@ class Policy:
         self._allow = Rules(inherited.allow, "allow", self.workspace)
         self.remembered = Remembered(self.workspace.folders, agent.top.workspace.origin)
         self.approved: dict[str, Action] = {}  # the calls that were let through and have not finished
+        self.limits: dict[str, Limit] = {}  # of those calls
+        self.proposed = ""  # the id of the model's latest call, as against one that a plug-in asks about
+        self.terminal_is_online = False  # then what is typed into one has the network, whatever the mode
         # Made once for a call, when its effects are declared: looking at git's settings takes some milliseconds.
         self.analyze = lru_cache(maxsize=1)(partial(analyze, self.workspace))
 
@@ -44,24 +60,65 @@ class Policy:
         self.analyze.cache_clear()
         return self.analyze(command).read_only
 
+    def limit(self) -> Limit:
+        """On a command that starts now, also one that no call names, such as a linter."""
+        call = self.agent.running_call
+        if call and call.id in self.limits:
+            return self.limits[call.id]
+        return "offline" if modes.current(self.agent) == "auto" else None
+
+    def reason_to_leave(self, action: Action) -> str:
+        """Why the model wants this call to run outside the sandbox, if it does."""
+        can_leave = action.tool.owner == "bash" and self.workspace.shell.sandbox
+        return stated_reason(action.call.arguments.get("unsandboxed")) if can_leave else ""
+
+    def has_rule_to_leave(self) -> bool:
+        return self._with_remembered().has("Unsandboxed")
+
+    def fits_a_plan(self, action: Action) -> bool:
+        """Besides reading, the model's own commands may run where a sandbox can keep them from writing."""
+        agent = self.agent
+        own_command = action.tool.owner == "bash" and action.call.id == self.proposed and not agent.parent
+        confined = bool(self.workspace.shell.sandbox) and not self.reason_to_leave(action)
+        return action.effects.read_only or (own_command and confined)
+
     def why_denied(self, action: Action) -> str | None:
         """Why a call may not run, whatever anyone says."""
         if rule := self._matching(self.deny, action):
             return f"Not run: the user's rule {rule.text} forbids it. Do not try it another way."
         return None
 
-    def needs(self, action: Action) -> list[Requirement]:
-        """Empty, if the call may run unasked."""
+    def judge(self, action: Action) -> Verdict:
+        effects, mode = action.effects, modes.current(self.agent)
+        limit: Limit = "except_temp" if mode == "plan" and not effects.read_only else None
         if rule := self._matching(self.ask, action):
-            return [Requirement(f"The rule {rule.text} asks for this.", mandatory=True)]
-        effects = action.effects
+            return Verdict([Requirement(f"The rule {rule.text} asks for this.", mandatory=True)], limit)
         if effects.read_only and not (effects.reads or effects.command or effects.network):
-            return []
+            return Verdict([])
         needs = list(self._needs(action, self._allow))
-        if needs and (remembered := self.remembered.read()):
-            both = [rule.text for rule in self._allow.all] + remembered
-            needs = list(self._needs(action, Rules(both, str(self.remembered.path), self.workspace)))
-        return [need for need in needs if need.mandatory] if self._preapproved(action) else needs
+        if needs and (allow := self._with_remembered()) is not self._allow:
+            needs = list(self._needs(action, allow))
+        if self.preapproved(action):
+            return Verdict([need for need in needs if need.mandatory], "offline" if mode == "auto" else limit)
+        if needs and mode == "auto" and effects.command and not any(need.mandatory for need in needs):
+            if not (reason := self.why_not_auto(action)):
+                return Verdict([], "offline")
+            needs[0] = needs[0]._replace(reason=reason)
+        return Verdict(needs, limit)
+
+    def why_not_auto(self, action: Action) -> str:
+        """Why mode auto asks about this command. What the user or a rule allows has the network, as in any mode."""
+        command, owner = action.effects.command or "", action.tool.owner
+        if why := auto.why_unavailable(self.agent):
+            return f"Mode auto asks about commands, since {why}."
+        if owner not in ("bash", "terminal") or not self.agent.top.busy:  # between turns there is no checkpoint
+            return "Undo may not cover it."
+        if self.terminal_is_online if owner == "terminal" else action.call.arguments.get("network"):
+            if self.agent.settings.network and not action.effects.read_only:
+                return "It uses the network."
+        if path := self.searches_hidden_file(action):
+            return f"It would show {self.workspace.relative(path)}, which is hidden from the model."
+        return auto.why_irreversible(self.workspace, command, self.analyze(command))
 
     def searches_hidden_file(self, action: Action) -> Path | None:
         """For the mode that asks nothing, and so cannot leave this to the user."""
@@ -72,8 +129,16 @@ class Policy:
                         return found.path
         return None
 
-    def _preapproved(self, action: Action) -> bool:
-        return action.allowed or modes.current(self.agent) == "yes"
+    def preapproved(self, action: Action) -> bool:
+        mode = modes.current(self.agent)
+        if mode == "plan" and not action.effects.read_only:
+            return action.allowed or self.agent.settings_of(RuleSettings).plan_commands == "yes"
+        return action.allowed or mode == "yes"
+
+    def _with_remembered(self) -> Rules:
+        if not (remembered := self.remembered.read()):
+            return self._allow
+        return Rules([rule.text for rule in self._allow.all] + remembered, str(self.remembered.path), self.workspace)
 
     def _matching(self, rules: Rules, action: Action) -> Rule | None:
         if not rules.all:
@@ -82,7 +147,10 @@ class Policy:
         reads, writes = [*map(real, effects.reads + effects.writes)], [*map(real, effects.writes)]
         found = [rules.tool(action.call.name), *map(rules.host, effects.network)]
         if effects.command:
-            found += map(rules.command, command_patterns.all_forms(effects.command))
+            kinds = ("Bash", "Unsandboxed") if self.reason_to_leave(action) else ("Bash",)
+            found += (
+                rules.command(form, kind) for form in command_patterns.all_forms(effects.command) for kind in kinds
+            )
             if rules.has("Read") or rules.has("Edit"):
                 for step in self.analyze(effects.command).steps:
                     named = [path for path in step.named or [] if step.part.kind != "command" or os.path.lexists(path)]
@@ -93,16 +161,19 @@ class Policy:
 
     def _needs(self, action: Action, allow: Rules) -> Iterator[Requirement]:
         effects, name = action.effects, action.call.name
+        if effects.command and self.reason_to_leave(action):
+            yield from self._to_leave(effects.command, allow)
+            return
         for host in effects.network:
             scope = addresses.scope(host)
             by_name = scope == "public" and allow.tool(name)
             if not (by_name or allow.host(host, exactly=scope != "public")):
                 why = f"It connects to {host}" + ("." if scope == "public" else f", a {scope} address.")
                 yield Requirement(why, f"WebFetch(domain:{host})", mandatory=scope == "link-local")
-        if allow.tool(name) or self._preapproved(action):
+        if allow.tool(name) or self.preapproved(action):
             return
         for path in map(real, effects.reads):
-            if not self.workspace.boundary.inside(path):
+            if not self.workspace.boundary.inside(path) and modes.current(self.agent) != "auto":
                 yield from self._to_read(path, allow)
         for path in map(real, effects.writes):
             yield from self._to_write(path, allow)
@@ -110,6 +181,26 @@ class Policy:
             yield from self._to_run(action, effects.command, allow)
         elif not effects.read_only and not effects.writes:
             yield Requirement(rule=name)
+
+    def _to_leave(self, command: str, allow: Rules) -> Iterator[Requirement]:
+        """Rules must cover every part, and hold only in this repository: another's hooks may be the model's work."""
+        found, workspace = self.analyze(command), self.workspace
+        places = [workspace.shell.cwd, *(read.cwd for step in found.steps for read in step.reads or [])]
+        places += [path for step in found.steps if _moves(step.part) for path in step.named or []]
+        if any(repository.top_of(place) != repository.top_of(workspace.root) for place in places):
+            yield Requirement("It runs in another repository.", mandatory=True)
+            return
+        if allow.whole_command(command, "Unsandboxed"):
+            return
+        # Beside a program that is allowed, a filter such as `| tail` is fine.
+        parts = [step.part for step in found.steps if step.reads is None or any(True for _ in self._exposures(step))]
+        plain = all(part.kind == "command" and not (part.assignments or _moves(part)) for part in parts)
+        if not (found.clear and parts and plain):
+            yield Requirement(rule=f"Unsandboxed({exact_pattern(command.strip())})", mandatory=True)
+            return
+        for part in parts:
+            if not allow.command(part.text, "Unsandboxed"):
+                yield Requirement(rule=f"Unsandboxed({command_patterns.unsandboxed_pattern_for(part)})", mandatory=True)
 
     def _to_read(self, path: Path, allow: Rules) -> Iterator[Requirement]:
         if not (allow.path("Read", path) or (os.path.isdir(path) and allow.path("Read", path / "*"))):
@@ -120,7 +211,7 @@ class Policy:
             yield Requirement(f"It reads {path}, outside the workspace.", rule)
 
     def _to_write(self, path: Path, allow: Rules) -> Iterator[Requirement]:
-        if modes.current(self.agent) == "edits" or allow.path("Edit", path):
+        if modes.current(self.agent) in ("edits", "auto") or allow.path("Edit", path):
             return
         root, folder = self.workspace.root, path.parent
         if not path.is_relative_to(root):
@@ -184,6 +275,10 @@ class Policy:
 
     def _is_scratch(self, path: Path) -> bool:
         return path.is_relative_to(self.workspace.boundary.temp)
+
+
+def _moves(part: Part) -> bool:
+    return part.text.partition(" ")[0] in ("cd", "pushd", "popd")
 
 
 def _is_sleep(part: Part) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -21,6 +21,7 @@ from pith.host.workspace import Workspace
 
 # These go by what a call does, whichever tool makes it. Any other name is a tool's own.
 _KINDS = {"bash": "Bash", "edit": "Edit", "write": "Edit", "multiedit": "Edit", "read": "Read", "webfetch": "WebFetch"}
+_KINDS |= {"unsandboxed": "Unsandboxed"}  # a command that asks to leave the sandbox
 _FORMS = "Bash(npm test *), Edit(src/**), Read(.env), WebFetch(domain:example.com), or a tool's name"
 
 
@@ -31,6 +32,8 @@ class RuleSettings(Section):
     """Rules for what always needs approval."""
     deny: list[str] = []
     """Rules for what never runs. They beat every other rule and mode."""
+    plan_commands: Literal["ask", "yes"] = "ask"
+    """Whether plan mode asks before it runs a command, read-only and offline. `--plan --yes` sets `yes`."""
 
 
 class Rule(NamedTuple):
@@ -75,12 +78,12 @@ class Rules:
     def has(self, kind: str) -> bool:
         return any(rule.kind == kind for rule in self.all)
 
-    def command(self, text: str) -> Rule | None:
-        return self._first("Bash", lambda rule: bool(_command_regex(rule.pattern or "*").fullmatch(composed(text))))
+    def command(self, text: str, kind: str = "Bash") -> Rule | None:
+        return self._first(kind, lambda rule: bool(_command_regex(rule.pattern or "*").fullmatch(composed(text))))
 
-    def whole_command(self, text: str) -> Rule | None:
+    def whole_command(self, text: str, kind: str = "Bash") -> Rule | None:
         """A wildcard never stands for a further command, so only a rule without one, or a bare `Bash`, counts."""
-        return self._first("Bash", lambda rule: rule.pattern in (None, "*", exact_pattern(text.strip())))
+        return self._first(kind, lambda rule: rule.pattern in (None, "*", exact_pattern(text.strip())))
 
     def path(self, kind: str, path: Path) -> Rule | None:
         aliases = self._workspace.aliases(path)

@@ -1,15 +1,14 @@
 import os
-import shlex
+import shutil
 
 from msgspec.structs import replace
 
-from pith import Action, Call, CodingAgent, Plugin, Question, Refusal, Result, SettingsError
+from pith import Action, Call, CodingAgent, Plugin, Result, SettingsError
 from pith.events import Notice, State
-from pith.host.control_codes import visible
-from pith.plugins.permissions import approval, modes
-from pith.plugins.sandbox import backends, boundary, diagnosis, tampering
-
-OUTSIDE, INSIDE = "yes, outside the sandbox, this once", "no, keep it inside"
+from pith.host.shell.session import Limit
+from pith.plugins.permissions import modes
+from pith.plugins.permissions.policy import Policy
+from pith.plugins.sandbox import backends, boundary, diagnosis, git_config, tampering
 
 PLUGIN = Plugin(
     "sandbox",
@@ -44,9 +43,11 @@ def setup(agent: CodingAgent) -> None:
     if back_end != "none":
         network = settings.network and agent.settings.network
         sandbox = backends.Sandbox(back_end, agent.workspace.boundary, network=network)
-        shell.confine(sandbox)
+        writer = git_config.ConfigWriter(agent.workspace.boundary)
+        agent.on("session_end")(writer.close)
+        shell.confine(sandbox, writer.wrapper_folder if shutil.which("git") else None)
         shell.set_variables({"TMPDIR": str(agent.workspace.boundary.temp)})
-        _offer_exemption(agent, sandbox)
+        _explain_failures(agent, sandbox)
 
 
 def _warnings(agent: CodingAgent, back_end: str) -> list[str]:
@@ -65,47 +66,27 @@ def _warnings(agent: CodingAgent, back_end: str) -> list[str]:
     return warnings
 
 
-def _offer_exemption(agent: CodingAgent, sandbox: backends.Sandbox) -> None:
-    """The model asks by repeating the command, so the second run is a call like any other: journalled, and undoable."""
-    shell = agent.workspace.shell
-    running: dict[str, Action] = {}
-    blocked: dict[str, str] = {}  # the latest commands, if the sandbox stopped them, each with the reason
+def _explain_failures(agent: CodingAgent, sandbox: backends.Sandbox) -> None:
+    running: dict[str, tuple[Action, Limit]] = {}
 
-    @agent.on("ask_consent")
-    async def ask_about_a_repeat(action: Action) -> Refusal | None:
-        if not (command := action.effects.command):
-            return None
-        reason = blocked.get(command)
-        blocked.clear()
-        if reason and modes.current(agent) != "plan":
-            text = f"The sandbox stopped this command: {reason} Run it again, with all of your own rights?"
-            exported = [_as_bash(name, value) for name, value in shell.exported.items() if name != "OLDPWD"]
-            detail = "\n".join([*exported, f"cd {shlex.quote(str(shell.cwd))}", command])
-            answer = await agent.ask(Question(text, (OUTSIDE, INSIDE), visible(detail), action.call))
-            if answer and answer.option == OUTSIDE:
-                shell.exempt(command)
-                agent.record("sandbox.left", action.call.id)
-                return None
-            if answer and answer.text:
-                return approval.declined(answer.text)
-        running[action.call.id] = action
-        return None
+    @agent.on("checkpoint")
+    def remember(action: Action) -> None:
+        if action.effects.command and action.effects.command != agent.workspace.shell.exempted:
+            limit = agent.state(Policy).limits.get(action.call.id) if "consent" in agent.plugins else None
+            running[action.call.id] = action, limit
 
     @agent.on("after_tool")
     def explain(result: Result, call: Call) -> Result | None:
-        if not (action := running.pop(call.id, None)) or result.status not in ("ok", "error"):
+        action, limit = running.pop(call.id, (None, None))
+        if not action or result.status not in ("ok", "error"):
             return None
-        if not (reason := diagnosis.why_blocked(agent.workspace, sandbox, action, result)):
+        if not (reason := diagnosis.why_blocked(agent.workspace, sandbox, action, result, limit)):
             return None
         agent.emit(Notice("sandbox", f"The sandbox stopped a command: {reason}"))
         advice = "Work within that, or tell the user what you need."
-        if agent.can_ask and modes.current(agent) != "plan":
-            blocked[action.effects.command or ""] = reason
-            advice = "If it is needed, send exactly the same command again: the user will be asked to allow it."
+        if action.tool.owner == "bash" and "consent" in agent.plugins and modes.current(agent) != "plan":
+            if reason == diagnosis.NO_NETWORK and sandbox.network:
+                advice = "If it needs the network, send it with network=true."
+            elif agent.can_ask or agent.state(Policy).has_rule_to_leave():
+                advice = 'If it is needed, send the part that failed with unsandboxed="the reason", to ask the user.'
         return replace(result, text=f"{result.text}\n(This ran in a sandbox: {reason} {advice})")
-
-    agent.on("before_request")(lambda _: shell.exempt(None))  # an exemption that was not used expires
-
-
-def _as_bash(name: str, value: str | None) -> str:
-    return f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"

@@ -7,9 +7,12 @@ from pathlib import Path
 from pith import Action, Result
 from pith.host.boundary import Access, access_in
 from pith.host.folders import real
+from pith.host.shell.session import Limit
 from pith.host.workspace import Workspace
 from pith.plugins.sandbox.backends import Sandbox
+from pith.plugins.sandbox.git_config import REFUSAL
 
+NO_NETWORK = "commands have no network."
 _DENIED = r"(?i)read-only file system|permission denied|operation not permitted|resource busy"
 _DENIED += r"|\bE(?:ROFS|ACCES)\b|(?:isn't|not) write?able"
 _OFFLINE = (
@@ -24,7 +27,7 @@ _NO_PRIVILEGES = r"(?i)no new privileges|^sudo: |connect to the docker daemon|fa
 _PATH = r"[\w.@+~/-]*[\w/][\w.@+~/-]*"
 
 
-def why_blocked(workspace: Workspace, sandbox: Sandbox, action: Action, result: Result) -> str | None:
+def why_blocked(workspace: Workspace, sandbox: Sandbox, action: Action, result: Result, limit: Limit) -> str | None:
     """One sentence for the model and the user, or None."""
     command, output, failed = action.effects.command or "", result.text[-20_000:], result.status == "error"
     for path in _paths(workspace, command.replace("$HOME", "~")):
@@ -38,8 +41,12 @@ def why_blocked(workspace: Workspace, sandbox: Sandbox, action: Action, result: 
         return "commands cannot read ~/.ssh, ~/.gnupg or other credentials."
     if failed and re.search(_NO_PRIVILEGES, output, re.M):
         return "commands cannot gain privileges, or reach services that have them."
-    if not sandbox.network and re.search(_OFFLINE, output):
-        return "commands have no network."
+    if (limit or not sandbox.network) and re.search(_OFFLINE, output):
+        return NO_NETWORK
+    if limit == "except_temp" and re.search(_DENIED, output):
+        return "in plan mode, commands can write only in $TMPDIR."
+    if failed and REFUSAL in output:
+        return "commands cannot give git a setting that could make it run a program."
     for line in [line for line in output.split("\n") if re.search(_DENIED, line)][-20:]:
         if reason := _denied_path(workspace, sandbox, line[-1000:], failed):
             return reason

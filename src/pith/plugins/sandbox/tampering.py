@@ -5,6 +5,7 @@ Landlock cannot make part of a writable folder read-only, and no mount can prote
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,9 +13,13 @@ from pathlib import Path
 
 from pith import Action, CodingAgent
 from pith.events import Notice
+from pith.host import git
 from pith.host.boundary import OWN_SETTINGS, within
+from pith.host.files import atomic
 from pith.host.files.text import NotText, read_bytes
+from pith.host.folders import real
 from pith.host.words import some
+from pith.plugins.sandbox.git_config import unsafe_changes
 
 MOST_FILES = 2000
 # All that `git init` writes.
@@ -67,8 +72,12 @@ def watch(agent: CodingAgent, back_end: str) -> None:
         if before is None:
             return
         changed = sorted(file for file in {*before, *known} if before.get(file) != known.get(file))
-        if changed := [file for file in changed if file in before or not _is_new_repository(known[file])]:
+        if changed := [file for file in changed if not _is_harmless(file, before.get(file), known.get(file))]:
             _report(agent, changed)
+            if back_end == "landlock":  # under the others, an existing config can have been changed only by the user
+                for config in (str(folder / "config") for folder in workspace.boundary.git_folders):
+                    if config in changed and _restore(agent, Path(config), before.get(config), known.get(config)):
+                        known[config] = _state(config)
 
 
 def _report(agent: CodingAgent, changed: list[str]) -> None:
@@ -105,5 +114,33 @@ def _state(file: str) -> object:
         return os.path.realpath(file), 0
 
 
-def _is_new_repository(state: object) -> bool:
-    return isinstance(state, tuple) and isinstance(state[0], bytes) and bool(re.fullmatch(_NEW_REPOSITORY, state[0]))
+def _content(state: object) -> bytes | None:
+    return state[0] if isinstance(state, tuple) and isinstance(state[0], bytes) else None
+
+
+def _is_harmless(file: str, before: object, after: object) -> bool:
+    """Is it a git config that has gained only what `git init` writes, and settings that run nothing?"""
+    old, new = _content(before), _content(after)
+    if os.path.basename(file) != "config" or not os.path.exists(Path(file).with_name("HEAD")) or new is None:
+        return False
+    if before is None and (fresh := re.match(_NEW_REPOSITORY, new)):
+        old = fresh[0]
+    try:
+        return old is not None and not unsafe_changes(old, new)
+    except git.GitError:
+        return False
+
+
+def _restore(agent: CodingAgent, config: Path, before: object, after: object) -> bool:
+    """The changed file is kept, since the change may be the user's own."""
+    old, new, kept = _content(before), _content(after), config.with_name("config.rejected")
+    if old is None or real(config.parent) != config.parent or not config.parent.is_dir():
+        return False
+    try:
+        for path, data in ((kept, new or b""), (config, old)):
+            atomic.put(path, data, stat.S_IFREG | 0o600)
+    except OSError:
+        return False
+    names = map(agent.workspace.relative, (config, kept))
+    agent.emit(Notice("sandbox", "Restored {}. The changed version is in {}.".format(*names), "warning"))
+    return True

@@ -8,6 +8,7 @@ from pith import Call, CodingAgent, Effects, Interrupted, Output, Plugin, Result
 from pith.events import CallOutput
 from pith.host.shell.output import Capture
 from pith.plugins.permissions.approval import is_read_only
+from pith.plugins.permissions.policy import stated_reason
 from pith.plugins.shell.jobs import Jobs, SentToBackground, foreground_wait
 
 PLUGIN = Plugin("bash", "The `bash` tool.", stage="tools", uses=["consent"], after=["files"])
@@ -36,18 +37,26 @@ def setup(agent: CodingAgent) -> None:
             return None
         return replace(result, text=f"{result.text}\n[You are in {call.directory}/, and paths in calls start there.]")
 
-    def effects(command: str, **_: object) -> Effects:
+    def effects(command: str, unsandboxed: str | None = None, **_: object) -> Effects:
         if not command.strip() or "\0" in command:
             raise ToolError("Not run: the command is empty, or holds a NUL character.")
-        return Effects(is_read_only(agent, command), command=command, alone=bool(_CHANGES_SHELL_STATE.search(command)))
+        read_only = not (shell.sandbox and stated_reason(unsandboxed)) and is_read_only(agent, command)
+        return Effects(read_only, command=command, alone=bool(_CHANGES_SHELL_STATE.search(command)))
 
     @agent.tool(effects=effects)
-    async def bash(command: str, timeout: float | None = None, background: bool = False) -> Output:
+    async def bash(
+        command: str,
+        timeout: float | None = None,
+        background: bool = False,
+        network: bool = False,  # this and the next are requests, which the approval plug-in reads
+        unsandboxed: str | None = None,
+    ) -> Output:
         """Run a shell command, with no input. The directory and exported variables carry over.
 
         Args:
             timeout: seconds
             background: for servers and other programs that keep running
+            unsandboxed: the reason, only if it cannot run in the sandbox
         """
         read_only = is_read_only(agent, command)
         if background and "jobs" in agent.plugins:

@@ -21,8 +21,9 @@ LONGEST_MESSAGE = 64 << 20
 MODES = {
     "ask": ("Ask", "Asks before each change"),
     "edits": ("Accept edits", "Edits files unasked, and asks about commands"),
+    "auto": ("Auto", "Edits files and runs offline commands unasked"),
     "yes": ("Accept all", "Does anything inside the sandbox unasked"),
-    "plan": ("Plan", "Only reads, and proposes a plan"),
+    "plan": ("Plan", "Changes nothing, and proposes a plan"),
 }
 
 

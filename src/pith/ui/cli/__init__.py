@@ -150,7 +150,9 @@ def parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("approval").add_argument
     add("-y", "--yes", action="store_true", help="approve every change")
-    add("--plan", action="store_true", help="read only; beats --yes")
+    add("--mode", metavar="NAME", help="what runs unasked: ask, edits, auto, yes or plan")
+    add("--allow", action="append", metavar="RULE", help="run this unasked, such as 'Bash(npm test *)'")
+    add("--plan", action="store_true", help="change nothing; with --yes, commands run read-only")
     add("--trust", action="store_true", help="use this project's own settings and code")
     add("--no-sandbox", dest="sandbox", action="store_const", const="off", help="run commands unconfined")
     add("--add-dir", dest="add_dirs", action="append", metavar="DIR", help="also work in this folder")
@@ -179,6 +181,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(flags: argparse.Namespace) -> dict[str, Any]:
     """A flag that has a setting's name sets it."""
+    from pith import SettingsError
     from pith.agent import config
 
     given = vars(flags)
@@ -186,8 +189,12 @@ def settings_from(flags: argparse.Namespace) -> dict[str, Any]:
     for key in config.shape().__struct_fields__:
         if given.get(key) is not None:
             layers.append(config.checked({key: given[key]}, f"--{key.replace('_', '-')}"))
-    if given.get("plan") or given.get("yes"):
-        layers.append({"mode": "plan" if given.get("plan") else "yes"})
+    if given.get("plan") or given.get("mode") == "plan":
+        layers.append({"mode": "plan"} | ({"plan_commands": "yes"} if given.get("yes") else {}))
+    elif given.get("yes"):
+        if given.get("mode") not in (None, "yes"):
+            raise SettingsError(f"--yes and --mode {given['mode']} choose different modes. Give one of the two.")
+        layers.append({"mode": "yes"})
     return config.merge(*layers)
 
 

@@ -104,8 +104,7 @@ class Report:
         elif self.form == "text" and (answer := outcome.answer.strip("\n").rstrip()):
             print(visible(answer) if sys.stdout.isatty() else answer, flush=True)
         if outcome.status != "done":
-            advice = " Run again with --yes to allow changes." if outcome.status == "refused" else ""
-            print(f"pith: {visible(outcome.reason)}{advice}", file=sys.stderr)
+            print(f"pith: {visible(outcome.reason)}", file=sys.stderr)
         return EXIT_CODES[outcome.status]
 
     def _validated(self, outcome: Outcome) -> Outcome:

@@ -60,6 +60,11 @@ class Dialog:
         elif words:
             self.resolve(Answer(text=words))
 
+    def numbered(self, key: str) -> str | None:
+        """The option that this key picks at once. No letter does, since it may begin the user's own words."""
+        ready = self.question.call and not self._reply.text and self._marked is not None
+        return {str(at): option for at, option in enumerate(self.question.options, 1)}.get(key) if ready else None
+
     def resolve(self, answer: Answer | None) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)

@@ -43,7 +43,7 @@ class Interface:
         self.reply = Buffer(multiline=False)  # to a question
         self._loop: asyncio.AbstractEventLoop | None = None
         self._exit_code = 0
-        self._modes = ["ask", "edits", "plan"]
+        self._modes = ["ask", "edits", "auto", "plan"]
         self._greet()
         self.conversation = Conversation(flags, self, add_commands)
         self.draft = Draft(lambda: self.conversation.agent, lambda why: self.transcript.notice(why, "warning"))

@@ -6,6 +6,7 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
+from pith import Answer
 from pith.plugins.shell.jobs import Jobs
 from pith.ui.interactive.conversation import Line
 from pith.ui.terminal.interface import Interface
@@ -148,6 +149,16 @@ def _in_a_question(keys: KeyBindings, ui: Interface) -> None:
         elif ui.dialog:
             ui.reply.text = ui.draft.unfold(ui.reply.text)
             ui.dialog.accept()
+
+    def answer_by_number(event: KeyPressEvent) -> None:
+        more_follows = bool(event.key_processor.input_queue)
+        if ui.dialog and not more_follows and (option := ui.dialog.numbered(event.data)):
+            ui.dialog.resolve(Answer(option))
+        else:
+            ui.reply.insert_text(event.data)
+
+    for digit in "123456789":
+        keys.add(digit, filter=here)(answer_by_number)
 
     @keys.add("up", filter=here)
     @keys.add("c-p", filter=here)

@@ -112,6 +112,8 @@ class View:
         if not dialog:
             return [status]
         keys = "↑↓ choose · Enter answers · Esc cancels" if dialog.question.options else "Enter answers · Esc cancels"
+        if dialog.numbered("1"):
+            keys = f"1-{len(dialog.question.options)} or Enter answers · ↑↓ choose · Esc cancels"
         waiting = "The question waits until you pause." if self._ui.draft.buffer.text else ""
         return [crop(Text(f"  {keys if dialog.listening else waiting}", "dim"), width), status]
 

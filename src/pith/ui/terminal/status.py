@@ -11,7 +11,7 @@ from pith import events
 from pith.host.words import count, one_line
 from pith.ui.terminal.rows import ACCENT, crop, literal
 
-MODES = {"ask": "dim", "edits": "green", "plan": ACCENT, "yes": "bold red"}
+MODES = {"ask": "dim", "edits": "green", "auto": "yellow", "plan": ACCENT, "yes": "bold red"}
 TODO = {"completed": ("✓", "dim"), "in_progress": ("▸", "bold"), "pending": ("○", "")}
 TODO_ROWS = 6
 SHAPES: dict[str, Any] = {

@@ -73,9 +73,11 @@ class Sandbox:
         self.back_end, self.boundary, self.network = back_end, boundary, network
         self._rules = landlock.Rules()
 
-    def start(self, program: list[str], *, read_only: ReadOnly, cwd: Path, **options: Any) -> subprocess.Popen[bytes]:
+    def start(
+        self, program: list[str], *, read_only: ReadOnly, cwd: Path, offline: bool = False, **options: Any
+    ) -> subprocess.Popen[bytes]:
         """`subprocess.Popen`, confined. A read-only program has no network, and writes nowhere."""
-        temp, network = self.boundary.make_temp(), self.network and not read_only
+        temp, network = self.boundary.make_temp(), self.network and not (read_only or offline)
         areas = self.boundary.for_commands(read_only=bool(read_only))
         if read_only == "except_temp":
             areas[temp] = Access.WRITE
