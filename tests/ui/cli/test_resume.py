@@ -63,7 +63,7 @@ def test_a_session_is_named_listed_and_resumed_by_name(cli, server):
     cli.run(task="Plums.", flags=["--name", "red fruit"])
     assert "Several sessions match" in cli("sessions", "remove", "red fruit").stderr
     assert "Plums." in cli("sessions", "show", "red fruit").stdout
-    assert cli("--name", "latest").returncode == 2
+    assert cli("--name", "latest").returncode == cli("--name", "nuts", "-r").returncode == 2
 
 
 def test_the_list_and_the_recap_count_the_turns_of_the_present_branch(trial, cli, server):

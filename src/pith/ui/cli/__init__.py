@@ -71,6 +71,8 @@ def main(argv: list[str] | None = None) -> int:
             _change_directory(flags.directory)
         if flags.output_schema is not None and not (flags.output_schema and flags.print):
             parser().error("--output-schema needs -p and a file")
+        if flags.name and flags.resume == "" and not flags.print:
+            parser().error("--name needs the session's id after --resume; or use /rename once it is open")
         front_end = "cli.oneshot" if flags.print else "terminal" if _can_draw() else "interactive.plain"
         return int(import_module(f"pith.ui.{front_end}").main(flags))
     except KeyboardInterrupt:
