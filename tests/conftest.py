@@ -35,6 +35,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder.path))
     monkeypatch.setenv("PITH_HOME", str(folder / "pith"))
     monkeypatch.setenv("PITH_DISCOVERY_PORTS", "[]")
+    monkeypatch.setenv("PITH_FEATURES", "{language_servers = false}")  # whichever this machine has
     return folder
 
 

@@ -55,7 +55,9 @@ LANGUAGES = {
         ("/src/*.rs",),
     ),
 }
-_NO_COMMANDS: Json = {"features": dict.fromkeys(("web", "browser", "bash", "jobs", "terminal", "subagents"), False)}
+_NO_COMMANDS: Json = {
+    "features": dict.fromkeys(("web", "browser", "bash", "jobs", "terminal", "subagents", "language_servers"), False)
+}
 _TEST_FILE = re.compile(r"(^|/)tests?/|_test\.\w+$|\.spec\.js$")
 PROTOCOLS = ("agentic", "aider")
 

@@ -10,7 +10,8 @@ from platformdirs import user_cache_path
 from pith.core.messages import Call, Json, Usage, Value, new_id
 from pith.host.folders import private_folder
 
-OFFLINE: Json = {"network": False, "features": {"web": False, "browser": False}}  # solutions are published
+# Solutions are published, and a score must not depend on which language servers a machine has.
+OFFLINE: Json = {"network": False, "features": {"web": False, "browser": False, "language_servers": False}}
 
 
 class EvalError(Exception):

@@ -158,11 +158,18 @@ class Shell:
             await process.stop()
 
     async def start(
-        self, command: str, on_output: Callable[[str], None], *, read_only: ReadOnly = False, confined: bool = True
+        self,
+        command: str,
+        on_output: Callable[[str], None],
+        *,
+        read_only: ReadOnly = False,
+        confined: bool = True,
+        stdio: int | None = None,
     ) -> Process:
         """Begin a command without waiting for it. What it changes in its shell does not carry over.
 
         `confined=False` is for what the user typed: it has no sandbox, and none of the model's exports.
+        `stdio` is a socket for its input and output, which leaves only its error output for `on_output`.
         """
         sandbox, variables = self.sandbox if confined else None, self._variables_for(command, confined)
         if confined and command == self.exempted:
@@ -189,6 +196,7 @@ class Shell:
                 passed = {"script": script.fileno(), "state": state.fileno(), "watchdog": watchdog.pipe}
                 bash = [self._bash, "--norc", "-c", _DRIVER.format(**passed), "bash"]
                 options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": writer, "stderr": writer}
+                options |= {} if stdio is None else {"stdin": stdio, "stdout": stdio}
                 options |= {"pass_fds": tuple(passed.values()), "cwd": self.cwd, "env": {}, "start_new_session": True}
                 if sandbox:
                     child = sandbox.start(bash, read_only=read_only, offline=bool(limit), **options)

@@ -36,7 +36,7 @@ PLUGIN = Plugin(
     "The guided workflow: pith finds the place and tests the code that a small model writes.",
     stage="assist",
     after=["report"],
-    uses=["report"],
+    uses=["report", "language_servers"],
     settings=GuidedSettings,
     tags=["fit"],
 )

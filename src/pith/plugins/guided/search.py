@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pith import CodingAgent
 from pith.events import Notice
 from pith.host.words import count, one_line
-from pith.plugins.guided import places, prompts
+from pith.plugins.guided import comments, places, prompts
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Unchanged, parses
 from pith.plugins.guided.checker import Checker, Verdict
@@ -23,6 +23,8 @@ from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
 from pith.plugins.guided.small_edits import Edit, SmallEdits
 from pith.plugins.guided.tries import Tries
+from pith.plugins.language_servers.positions import listed
+from pith.plugins.language_servers.servers import LanguageServers
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project, is_test
@@ -60,6 +62,7 @@ class Search:
         self._deadline = time.monotonic() + settings.guided_seconds * attempts
         self._allowed = 2 * self._at_one_place
         self._read: dict[tuple[str, int], bool] = {}
+        self._had_errors: set[str] = set()
         self.tries = 0
         self.small_edits: list[str] = []  # the lines that pith changed without the model
         self.labels: dict[str, None] = {}  # the places that were tried
@@ -204,13 +207,29 @@ class Search:
 
     async def _candidate(self, tries: Tries) -> str:
         self._count(tries)
+        servers = self._agent.state(LanguageServers) if "language_servers" in self._agent.plugins else None
+        if servers:
+            servers.start(self._project.root / tries.place.file)  # it loads while the model writes
         try:
             text = await tries.next()
+            if servers:
+                await self._discard_if_it_has_errors(servers, tries, text)
         except Discarded as fault:
             self._say(tries, one_line(re.split(r"[.:]\s", f"{fault} ")[0].lower(), 120))
             raise
         self.stop_if_steered()
         return text
+
+    async def _discard_if_it_has_errors(self, servers: LanguageServers, tries: Tries, text: str) -> None:
+        """A type checker also rejects some code that works, so tests judge a candidate that is written again."""
+        project, file = self._project, tries.place.file
+        if (meaning := comments.meaning(file, text)) in self._had_errors:
+            return
+        unsaved = {project.root / name: changed for name, changed in project.changes.items()}
+        if errors := await servers.new_errors(project.root / file, project.text(file), text, unsaved):
+            self._had_errors.add(meaning)
+            tries.has_errors(text, listed(errors), may_return=bool(self._checker))
+            raise Discarded(f"The language server finds {count(len(errors), 'new error')}.")
 
     def stop_if_steered(self) -> None:
         if self._steering() != self._notes:

@@ -63,6 +63,12 @@ class Tries:
         elif assertion and assertion not in self._failure and assertion not in self._examples:
             self._examples = [*self._examples, assertion][:MOST_EXAMPLES]
 
+    def has_errors(self, text: str, errors: str, *, may_return: bool) -> None:
+        """Takes note of what a language server found in the last candidate."""
+        self._correction = f"That has errors:\n{errors}"
+        if may_return:
+            self._seen.discard(comments.meaning(self.place.file, text))
+
     def line_pass(self) -> AsyncGenerator[Edit, None] | None:
         """The next try, if it is one of single lines."""
         if self.count not in LINE_PASSES or not self._lines or not self._lines():
