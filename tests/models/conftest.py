@@ -1,5 +1,8 @@
 import pytest
 
+from pith.agent.settings import Settings
+from pith.models import connect, providers
+from pith.models.http import Key
 from pith.plugins.model import retry
 from support.server import Server
 
@@ -21,6 +24,18 @@ def servers():
     yield make
     for one in made:
         one.close()
+
+
+@pytest.fixture
+def hosted(trial, server):
+    """`hosted(name, **options)` gives a Trial with that provider's model, moved to the scripted server."""
+
+    def make(name, **options):
+        provider, rest = providers.split_name(name)
+        key = Key("made-up-key-0123456789")
+        return trial(model=connect.hosted(provider, rest, server.url, key, Settings()), **options)
+
+    return make
 
 
 @pytest.fixture

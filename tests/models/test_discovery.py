@@ -159,9 +159,10 @@ def test_a_name_is_looked_for_on_every_server(start, servers, monkeypatch):
         start(*running, model="phy")
 
 
-def test_ollamas_cloud_models_are_not_called_local_or_free(start, server):
+@pytest.mark.parametrize("name", ["big:cloud", "gpt-oss:120b-cloud", "unlisted:cloud"])
+def test_ollamas_cloud_models_are_not_called_local_or_free(start, server, name):
     formats.Ollama(lookalikes.ollama(server, ["big:cloud"]))
-    trial = start(server, model="big:cloud")
+    trial = start(server, model=name, base_url=server.url)
     assert not trial.agent.model.info.local
     assert trial.agent.run("Hello").usage.cost is None
 

@@ -1,5 +1,6 @@
 """What is retried, what is not, and what the user is told."""
 
+import json
 import threading
 import time
 
@@ -8,7 +9,7 @@ import pytest
 from pith import events
 from pith.plugins.model import retry
 from support.install_servers import free_port
-from support.server import Raw, chunk, failure
+from support.server import Raw, chunk, document, failure
 
 
 @pytest.mark.parametrize("status", [408, 429, 500, 502, 503, 529])
@@ -25,6 +26,15 @@ def test_a_temporary_error_is_retried_visibly(served, status):
         (failure(404, "The model `x` does not exist", code="model_not_found"), "It has: scripted"),
         (Raw(["<html>Not Found</html>"], 404), "--base-url"),
         (failure(429, "You exceeded your quota", code="insufficient_quota"), "out of credit"),
+        (failure(429, "No more", {"Retry-After": "1"}, code="project_spend_limit_exceeded"), "spend limit"),
+        (failure(429, "Paused", details={"error_code": "enforced_spend_limit_reached"}), "spend limit"),
+        (failure(403, "Key limit exceeded (monthly limit)"), "spend limit"),
+        (failure(403, "Country, region, or territory not supported"), "denied access: Country"),
+        (failure(403, "Invalid token"), "_API_KEY"),
+        (failure(403, "m requires moderation on OpenAI. Your input was flagged."), "usage policy"),
+        (Raw(['data: {"error": {"code": "bio_policy", "message": "No."}}\n\n']), "usage policy"),
+        (Raw(['data: {"error": {"message": "Output blocked by content filtering policy"}}\n\n']), "usage policy"),
+        (failure(429, "Rate limit reached. Please try again in 9m38.016s."), "10 minutes"),
         (failure(429, "later", {"Retry-After": "7200"}), "120 minutes"),
         (failure(500, "Jinja Exception: roles must alternate"), "chat template"),
         (failure(500, "no", {"x-should-retry": "false"}), "rejected"),
@@ -36,6 +46,21 @@ def test_what_cannot_succeed_is_explained_and_not_retried(served, server, respon
     assert outcome.status == "error"
     assert cure in outcome.reason
     assert len(server.requests) == 1
+
+
+def test_geminis_wait_is_read_from_the_body(served):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "0.2s"}]
+    error = {"code": 429, "message": "You exceeded your current quota", "status": "RESOURCE_EXHAUSTED"}
+    t = served(document([{"error": error | {"details": details}}], 429))
+    assert t.run().answer == "done"
+    assert "Trying again in 0.2 s" in t.notices("retry")[0]
+
+
+def test_a_refusal_with_no_text_is_an_error(cli):
+    events = [{"type": "message_start", "message": {}}, {"type": "message_delta", "delta": {"stop_reason": "refusal"}}]
+    cli.server.routes["/v1/messages"] = lambda _: Raw([f"data: {json.dumps(event)}\n\n" for event in events])
+    done = cli.run(flags=["--api", "anthropic"])
+    assert done.returncode == 1 and "refused to answer" in done.stderr
 
 
 def test_retries_back_off_and_end(served, server, monkeypatch):

@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from pith import Reply, events
 from pith.agent.coding_agent import CommandError
+from pith.agent.settings import Settings
 from pith.core.events import Answer
 from pith.core.messages import Usage, UserMessage
 from pith.core.model import ModelInfo, Request
-from pith.models import prices, providers
+from pith.models import connect, prices, providers
+from pith.models.http import Key
 from pith.testing import call
 from support import formats, lookalikes
 from support.server import Raw, chunk, failure
@@ -84,6 +86,21 @@ def test_a_hosted_models_window_is_learned_unless_it_was_set(trial, server, monk
         run = trial(model="kimi", **options)
         assert run.agent.run("Hello").usage.cost > 0
         assert run.agent.model.info.window == window
+
+
+@pytest.mark.parametrize(("name", "limit"), [("gpt-5.4-mini", 272_000), ("gpt-6.2-sol", 922_000)])
+def test_openais_window_leaves_out_what_is_kept_for_the_reply(trial, server, name, limit):
+    run = trial(model=connect.hosted(providers.PROVIDERS["openai"], name, server.url, Key(), Settings(api="chat")))
+    run.agent.run("Hello")
+    assert run.agent.model.info.window == limit
+
+
+def test_thinking_that_only_the_total_shows_counts_towards_the_limit(served):
+    usage = {"prompt_tokens": 900, "completion_tokens": 10, "total_tokens": 20_910}
+    look = {"tool_calls": [{"id": "c", "function": {"name": "glob", "arguments": '{"pattern": "*"}'}}]}
+    reply = Raw([chunk(look, "tool_calls", usage=usage)])
+    outcome = served(reply, max_cost=1, prices={"scripted": {"input": 0, "output": 100}}).run()
+    assert (outcome.status, outcome.usage.output) == ("stopped", 20_010)
 
 
 def test_totals_hold_side_requests_and_earlier_runs(paid):

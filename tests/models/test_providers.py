@@ -6,12 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from pith import events
-from pith.agent.settings import Settings
 from pith.core.messages import UserMessage
 from pith.core.model import ModelError
 from pith.host.files import images
-from pith.models import connect, providers
-from pith.models.http import Key
+from pith.models import providers
 from pith.testing import call
 from support import formats, lookalikes
 from support.pictures import png
@@ -19,15 +17,6 @@ from support.server import Raw, chunk, document, failure
 
 KEY = "made-up-key-0123456789"
 LOOK = call("glob", pattern="*")
-
-
-@pytest.fixture
-def hosted(trial, server):
-    def make(name, **options):
-        provider, rest = providers.split_name(name)
-        return trial(model=connect.hosted(provider, rest, server.url, Key(KEY), Settings()), **options)
-
-    return make
 
 
 @pytest.fixture
@@ -54,7 +43,7 @@ def said(server, request=-1):
     return [message for message in server.requests[request]["messages"] if message["role"] == "assistant"]
 
 
-@pytest.mark.parametrize("provider", providers.HOSTED, ids=lambda provider: provider.name)
+@pytest.mark.parametrize("provider", [p for p in providers.HOSTED if not p.address_variable], ids=lambda p: p.name)
 def test_a_key_alone_is_enough_and_goes_only_to_its_provider(trial, monkeypatch, provider):
     monkeypatch.setenv(provider.key_variables[-1], KEY)
     found = trial(model=None)
@@ -65,6 +54,65 @@ def test_a_key_alone_is_enough_and_goes_only_to_its_provider(trial, monkeypatch,
     model = trial(model=f"{provider.name}/some/model").agent.bare_model
     assert (model.info.name, model.format, model.endpoint.url) == ("some/model", provider.api, provider.url)
     assert KEY in str(model.endpoint.headers) and "another" not in str(model.endpoint.headers)
+
+
+def test_azure_needs_the_address_of_a_resource(trial, server, monkeypatch):
+    monkeypatch.setenv("AZURE_OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("AZURE_OPENAI_ENDPOINT", raising=False)
+    with pytest.raises(ModelError, match="Set AZURE_OPENAI_ENDPOINT"):
+        trial(model="azure/mine")
+    given = trial(model="azure/mine", base_url="https://acme.openai.azure.com/").agent.bare_model
+    assert (given.endpoint.url, given.info.name) == ("https://acme.openai.azure.com/openai/v1", "mine")
+    peer = formats.Responses(server)
+    server.routes["/openai/v1/responses"] = server.routes.pop(peer.path)
+    monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", f"{server.origin}/")
+    assert trial(model="azure/mine").agent.run("Hello").answer == "done"
+    assert (peer.requests[0]["model"], server.headers[-1]["Authorization"]) == ("mine", f"Bearer {KEY}")
+
+
+def test_an_unknown_provider_gets_the_list_and_the_way_in(cli):
+    done = cli("-p", "Hello", "-m", "bedrock/some-model")
+    assert done.returncode == 1
+    for words in ("no provider 'bedrock'", "anthropic, openai", "groq", "--base-url", "litellm/bedrock/some-model"):
+        assert words in done.stderr
+
+
+@pytest.mark.parametrize("name", ["cerebras/Qwen3-Coder-REAP-25B", "acme/coder"])
+def test_a_name_that_a_server_serves_is_no_providers(trial, server, monkeypatch, name):
+    monkeypatch.setenv("CEREBRAS_API_KEY", KEY)
+    info = trial(model=name, discovery_ports=[lookalikes.vllm(server, name).server_port]).agent.model.info
+    assert (info.name, info.server) == (name, "vllm")
+
+
+@pytest.mark.parametrize(
+    ("name", "profile", "local"),
+    [
+        ("claude-sonnet-5-5", "large", False),
+        ("us.anthropic.claude-opus-5-5-v1:0", "large", False),
+        ("openai/gpt-6.2-sol", "large", False),
+        ("deepseek-v4-pro", "large", False),
+        ("openai/gpt-oss-120b", "large", True),
+        ("openai/gpt-oss-20b", "small", True),
+        ("someone/claude-distill-7b", "small", True),
+        ("scripted", "small", True),
+    ],
+)
+def test_a_hosted_model_behind_a_gateway_on_this_machine_is_large(trial, server, name, profile, local):
+    agent = trial(model=name, base_url=server.url).agent
+    assert (agent.settings.profile, agent.model.info.local) == (profile, local)
+    assert agent.model.info.window == (32_768 if local else 128_000)
+
+
+def test_mistral_gets_one_cache_key_and_its_thinking_back(hosted, server):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Where?"}]}
+    deltas = [chunk({"content": [thinking]}), chunk({"content": "Looking."})]
+    server.steps = [Raw([*deltas, chunk({"tool_calls": [calling()]}, "tool_calls")])]
+    first = hosted("mistral/")
+    first.agent.run("Look")
+    first.agent.close()
+    hosted("mistral/", resume="latest").agent.run("Again")
+    assert said(server)[0]["content"] == [thinking, {"type": "text", "text": "Looking."}]
+    assert len(server.requests) == 3 and len({body["prompt_cache_key"] for body in server.requests}) == 1
 
 
 def test_a_missing_key_is_named(trial):
@@ -221,7 +269,7 @@ def test_responses_replays_every_item_with_its_phase(hosted, server):
     assert not peer.faults
 
 
-@pytest.mark.parametrize(("name", "reasoning"), [("deepseek", ""), ("kimi", ""), ("mistral/", None)])
+@pytest.mark.parametrize(("name", "reasoning"), [("deepseek", " "), ("kimi", " "), ("mistral/", None)])
 def test_foreign_calls_get_the_reasoning_field_and_the_ids_that_a_provider_demands(hosted, server, name, reasoning):
     server.steps = [Raw([chunk({"tool_calls": [calling("call_with-a-long-id")]}, "tool_calls")])]
     first = hosted("vllm/m")

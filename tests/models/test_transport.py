@@ -1,6 +1,10 @@
 """Connections, proxies and certificates."""
 
+import os
+import select
 import shutil
+import socket
+import socketserver
 import ssl
 import subprocess
 import threading
@@ -11,6 +15,7 @@ from hypothesis import strategies as st
 
 from pith import Reply
 from pith.core.events import ReasoningDelta, TextDelta
+from pith.host.proxies import proxy_for
 from pith.models.formats import inline_thinking
 from pith.testing import call
 from support.harness import need, wait_for
@@ -58,6 +63,58 @@ def test_a_proxy_is_used_except_for_this_machine(trial, server, servers, monkeyp
     assert proxy.headers == []
     proxy.routes["http://model.invalid/v1/chat/completions"], proxy.rest = proxy.play, "by proxy"
     assert trial(model="a", base_url="http://model.invalid").agent.run("Hello").answer == "by proxy"
+
+
+@pytest.fixture
+def no_proxies(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def socks(server, no_proxies):
+    """A SOCKS5 proxy that takes every connection to the scripted server. `asked` holds the hosts that were named."""
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            near = self.request
+            near.recv(300)
+            near.sendall(proxy.greeting)
+            if not (wanted := near.recv(300)):
+                return
+            proxy.asked.add(wanted[5:-2].decode())
+            near.sendall(b"\5\0\0\1" + bytes(6))
+            with socket.create_connection(server.server_address) as far:
+                while data := (ready := select.select([near, far], [], [])[0][0]).recv(65536):
+                    (far if ready is near else near).sendall(data)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads, proxy.asked, proxy.greeting = True, set(), b"\5\0"
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        yield proxy
+        proxy.shutdown()
+
+
+@pytest.mark.parametrize("scheme", ["socks", "socks5", "socks5h"])
+def test_a_socks_proxy_is_used(trial, socks, monkeypatch, scheme):
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{socks.server_address[1]}/")
+    assert trial(model="a", base_url="http://model.invalid").agent.run("Hello").answer == "done"
+    assert socks.asked == {"model.invalid"}
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks4"])
+def test_a_proxy_that_cannot_be_used_is_named(cli, socks, monkeypatch, scheme):
+    socks.greeting = b"HTTP/1.1 400 Bad Request\r\n\r\n"
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{socks.server_address[1]}")
+    done = cli("-p", "Hello", "-m", "a", "--base-url", "http://model.invalid")
+    assert done.returncode == 1 and "ALL_PROXY" in done.stderr
+
+
+@pytest.mark.parametrize("host", ["a.corp.invalid", "b.lab.invalid:8000", "10.1.2.3", "other.invalid"])
+def test_no_proxy_takes_names_and_networks(no_proxies, monkeypatch, host):
+    monkeypatch.setenv("ALL_PROXY", "proxy.invalid:3128")
+    monkeypatch.setenv("NO_PROXY", ".corp.invalid, *.lab.invalid,10.0.0.0/8")
+    assert proxy_for(f"http://{host}/v1") == ("http://proxy.invalid:3128" if host == "other.invalid" else None)
 
 
 @pytest.mark.full

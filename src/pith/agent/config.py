@@ -25,6 +25,7 @@ S = TypeVar("S", bound=Section)
 # What a project's .env could use to choose the server, or who pays for it.
 _KEYS = [name for provider in providers.BUILTIN for name in provider.key_variables]
 _PROVIDER_VARIABLES = {*_KEYS, *map(providers.url_variable, _KEYS), "BRAVE_API_KEY", "OLLAMA_HOST"}
+_PROVIDER_VARIABLES |= {provider.address_variable for provider in providers.BUILTIN if provider.address_variable}
 
 
 class Gathered(NamedTuple):

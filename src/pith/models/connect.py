@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 from msgspec import structs
 
@@ -12,8 +13,9 @@ from pith.host.folders import Folders
 from pith.models import Ask, Emit, discover, formats, providers
 from pith.models.choice import Choice
 from pith.models.discover import Candidate
-from pith.models.http import Key, is_local, is_loopback, normalize_url
-from pith.models.probe import LOCAL_WINDOW, REMOTE_WINDOW, Probe, parameters_in, summary
+from pith.models.http import Key, is_loopback, normalize_url
+from pith.models.lm_studio import LoadedOnUse
+from pith.models.probe import LOCAL_WINDOW, REMOTE_WINDOW, Probe, parameters_in, runs_locally, summary
 from pith.models.providers import PROVIDERS, Provider
 from pith.models.settings import ModelSettings
 
@@ -86,6 +88,10 @@ class Connector:
     def _at_address(self, name: str, may_leave: bool) -> Model:
         url = normalize_url(self.address)
         named, rest = providers.split_name(name, self.known)
+        if named is PROVIDERS["azure"] and (urlsplit(url).hostname or "").endswith(".azure.com"):
+            url = discover.on_host(named, url)
+            key = self._or_saved(self._address_key() or self._key_of(named), url)
+            return self._announced(hosted(named, rest, url, key, self.settings))
         if owner := providers.at_address(url):
             if may_leave and named and named is not owner and owner.name != "openrouter":
                 return self._elsewhere(name)
@@ -151,8 +157,15 @@ class Connector:
             raise ModelError(f"No {named.name} server was found. Start it, or name it with --base-url.", "unreachable")
         have = [model.name for server in servers for model in server.choices()]
         there = f"This machine's servers have: {', '.join(have[:12])}." if have else "No server here has any model."
+        missing = f"There is no model {name!r} on this machine"
         cure = "For a hosted model, put its provider first, as in deepseek/NAME; for another server, give --base-url."
-        raise ModelError(f"There is no model {name!r} on this machine. {there} {cure}", "unreachable")
+        if "/" in name and not named:
+            missing += f", and no provider {name.partition('/')[0]!r}"
+            cure = (
+                f"The providers are: {', '.join(dict.fromkeys(one.name for one in self.known))}. For another, give its "
+                f"address in --base-url and its key in PITH_API_KEY, or go through LiteLLM with --model litellm/{name}."
+            )
+        raise ModelError(f"{missing}. {there} {cure}", "unreachable")
 
     def _hosted(self, provider: Provider, name: str) -> Model:
         key, settings = self._key_of(provider), self.settings
@@ -168,7 +181,7 @@ class Connector:
             given and not is_foreign and not (key.value and self._has_override)
         ):  # it may have been set for another model
             key = Key(given)
-        url = discover.address_of(provider, self.variables)
+        url = discover.required_address(provider, self.variables)
         key = self._or_saved(key, url)
         if provider.key_variables and not key.value and url == discover.address_of(provider, {}):
             raise ModelError(f"There is no key for {provider.name}. Set {key.variable}, or run `pith login`.")
@@ -178,7 +191,7 @@ class Connector:
         ours = self.settings.api == "litellm" or self.settings.model == f"litellm/{name}"
         url = normalize_url(self.settings.base_url) if ours and self.settings.base_url else ""
         key = Key(self.settings.api_key or "") if ours else Key()
-        local = bool(url) and is_local(url)
+        local = bool(url) and runs_locally(url, name)
         window = self.settings.context_window or (LOCAL_WINDOW if local else REMOTE_WINDOW)
         info = ModelInfo(name, window, local, "litellm", vision=providers.guess_vision(name))
         return formats.create("litellm", url, key, info, self.settings)
@@ -243,7 +256,9 @@ class Connector:
     def _served(self, server: Probe, name: str, key: Key | None = None, announce: bool = True) -> Model:
         api = self.settings.api or PROVIDERS.get(server.kind, providers.UNKNOWN).api
         info = server.describe(name, self.settings.context_window, native=api == "ollama")
-        model = formats.create(api, server.origin if api == "ollama" else server.url, key or Key(), info, self.settings)
+        wire = formats.create(api, server.origin if api == "ollama" else server.url, key or Key(), info, self.settings)
+        asks_again = server.kind == "lmstudio" and not self.settings.context_window
+        model: Model = LoadedOnUse(wire, server) if asks_again else wire
         return self._announced(model, server.origin) if announce else model
 
     def _managed(self, name: str) -> Model:

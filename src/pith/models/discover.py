@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from pith.core.messages import Value
 from pith.core.model import ModelError
@@ -55,12 +55,26 @@ def addresses(ports: Sequence[int], variables: Mapping[str, str]) -> list[str]:
 
 
 def address_of(provider: Provider, variables: Mapping[str, str]) -> str:
-    """A hosted provider's address, which a variable such as ANTHROPIC_BASE_URL may have moved."""
+    """A hosted provider's address, which a variable such as ANTHROPIC_BASE_URL may have moved. Empty if unknown."""
     is_builtin = provider is providers.PROVIDERS.get(provider.name)
     moved = variables.get(providers.url_variable(provider.key_variables[0]), "").strip() if is_builtin else ""
+    if not moved and (variable := getattr(provider, "address_variable", "")):
+        return on_host(provider, host) if (host := variables.get(variable, "").strip()) else ""
     url = normalize_url(moved) if moved else provider.url.rstrip("/")
     # Anthropic's SDK adds this, so people leave it out.
     return f"{url}/v1" if provider.api == "anthropic" and not url.endswith("/v1") else url
+
+
+def required_address(provider: Provider, variables: Mapping[str, str]) -> str:
+    if not (url := address_of(provider, variables)):
+        variable = providers.PROVIDERS[provider.name].address_variable
+        raise ModelError(f"There is no address for {provider.name}. Set {variable} to that of your resource.")
+    return url
+
+
+def on_host(provider: Provider, address: str) -> str:
+    """The provider's own path on a customer's host, whatever path was pasted with it."""
+    return urljoin(normalize_url(address), urlsplit(provider.url).path)
 
 
 def scan(urls: Sequence[str], seconds: float = DEADLINE) -> Scan:

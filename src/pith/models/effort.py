@@ -1,12 +1,17 @@
 """`--think`, as each Chat Completions server wants it. A server with no cap in tokens gets the nearest level."""
 
+import re
+from collections.abc import Collection
+
 from pith.core.messages import Json
 
-_TOKENS = {"low": 1024, "medium": 4096, "high": 16_384}
+# `--think` takes off, low, medium and high. The others stand in where a model refuses one of those.
+_TOKENS = {"off": 0, "minimal": 512, "low": 1024, "medium": 4096, "high": 16_384, "xhigh": 32_768, "max": 32_768}
+_LEVELS = list(_TOKENS)
 
 
 def level(think: str | int) -> str:
-    """One of "none", "low", "medium" and "high"."""
+    """The usual name for it on the wire."""
     if isinstance(think, str):
         return "none" if think == "off" else think
     return "low" if think <= 2048 else "medium" if think <= 8192 else "high"
@@ -14,6 +19,18 @@ def level(think: str | int) -> str:
 
 def tokens(think: str | int) -> int:
     return think if isinstance(think, int) else _TOKENS[think]
+
+
+def levels_in(text: str) -> list[str]:
+    """The levels that an error names."""
+    return [name for name in _LEVELS if re.search(rf"(?<![\w-]){level(name)}(?![\w-])", text)]
+
+
+def nearest(think: str | int, offered: Collection[str], refused: Collection[object]) -> str | None:
+    """The closest level that is not refused, and of two the higher. Those that the server offered come first."""
+    at = _LEVELS.index(think if think in _LEVELS else level(think))
+    left = [name for name in reversed(_LEVELS) if name not in refused]
+    return min(left, key=lambda name: (name not in offered, abs(_LEVELS.index(name) - at)), default=None)
 
 
 def by_level(think: str | int) -> Json:

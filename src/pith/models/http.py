@@ -12,9 +12,11 @@ from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
+from socksio import SOCKSError
 
 from pith.core.messages import Json
 from pith.core.model import ModelError
+from pith.host.proxies import proxy_for
 from pith.models import providers, streams
 from pith.models.errors import classify
 
@@ -23,7 +25,7 @@ CONNECT_SECONDS = 15
 LINGER_SECONDS = 2  # for the usage that follows a reply's end
 _HEADERS = {"Content-Type": "application/json", "User-Agent": "pith", "Accept-Encoding": "identity"}
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
-_FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError)
+_FAILURES = (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, SOCKSError)  # httpx2 lets the last through
 
 
 class Key(NamedTuple):
@@ -75,10 +77,10 @@ def client(kind: type[C], url: str, **options: Any) -> C:
     variable = next(filter(os.environ.get, _CERTIFICATE_VARIABLES), "")
     try:
         trusted = _authorities(os.environ.get(variable, ""))
-        return kind(verify=trusted, trust_env=not is_loopback(url), headers=_HEADERS, **options)
+        return kind(verify=trusted, proxy=_proxy(url), trust_env=False, headers=_HEADERS, **options)
     except OSError as error:
         raise ModelError(f"{variable} names no usable certificates ({error}). Fix or unset it.") from None
-    except (ImportError, ValueError, httpx2.InvalidURL) as error:  # such as SOCKS, which needs one more package
+    except (ValueError, httpx2.InvalidURL) as error:  # such as SOCKS4
         raise ModelError(f"Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY: {error}") from None
 
 
@@ -143,14 +145,19 @@ class Endpoint:
             return ModelError(f"Cannot send a request to {self.url}. Check --base-url and {self._key_variable}.")
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return ModelError(f"The certificate of {self.url} is not trusted. Name its authority in SSL_CERT_FILE.")
-        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | SOCKSError):
             cure = "Start the server, or check --base-url." if is_local(self.url) else "Check the network."
+            cure = "Check the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY." if _proxy(self.url) else cure
             return ModelError(f"Cannot connect to {self.url} ({str(error) or 'timed out'}). {cure}", "unreachable")
         if isinstance(error, httpx2.ReadTimeout):
             return ModelError(f"The server was silent for {self._silence or 10:g} s (silence_timeout).", "transient")
         if isinstance(error, httpx2.SSEError):
             return ModelError(streams.TOO_LARGE)
         return ModelError("The connection broke before the reply was complete.", "transient")
+
+
+def _proxy(url: str) -> str | None:
+    return None if is_loopback(url) else proxy_for(url)
 
 
 @cache

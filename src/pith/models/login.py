@@ -59,7 +59,7 @@ class Login:
         if provider and issuer and issuer.name != provider.name:
             raise ModelError(f"That is a key for {issuer.name}, so it was not sent. Run: pith login {issuer.name}")
         provider = provider or issuer or self._whose()
-        url = discover.address_of(provider, self.variables)
+        url = discover.required_address(provider, self.variables)
         self._check(url, _CHECK_PATHS.get(provider.name, "/models"), key, provider.api)
         self._save(url, key, server="")
         if provider.default_model:

@@ -31,7 +31,8 @@ def price(info: ModelInfo, usage: Usage, own: Mapping[str, Price]) -> float | No
 
 def listed_window(info: ModelInfo) -> int | None:
     found = _look_up(info, Usage(1))
-    return found.model.context_window if found else None
+    window = found and found.model.context_window
+    return providers.input_limit(info.name, window) if window else None
 
 
 def is_free(info: ModelInfo) -> bool:
@@ -49,9 +50,10 @@ def _entry(info: ModelInfo) -> tuple[str, str] | None:
     if info.server == "litellm":
         provider_id, _, name = info.name.partition("/")
         return None if info.local else (provider_id, name) if name else ("", provider_id)
-    # A gateway is taken to charge the maker's price.
-    provider = providers.PROVIDERS.get(info.server) or providers.exclusive_provider(info.name)
-    return (provider.priced_as, info.name) if provider and provider.priced_as else None
+    name = info.name
+    if not (provider := providers.PROVIDERS.get(info.server)):  # a gateway is taken to charge the maker's price
+        provider = providers.exclusive_provider(name := name.rpartition("/")[2])
+    return (provider.priced_as, name) if provider and provider.priced_as else None
 
 
 def _look_up(info: ModelInfo, usage: Usage) -> PriceCalculation | None:

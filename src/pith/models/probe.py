@@ -14,9 +14,10 @@ from msgspec import Struct
 from pith.core.events import Notice
 from pith.core.messages import Json
 from pith.core.model import ModelInfo
+from pith.host.model_sizes import LARGEST_SMALL_MODEL
 from pith.models import Emit
 from pith.models.http import fetch, is_local
-from pith.models.providers import guess_vision
+from pith.models.providers import guess_vision, is_hosted_model
 
 LOCAL_WINDOW, REMOTE_WINDOW = 32_768, 128_000
 LEAST_USEFUL_WINDOW = 16_384
@@ -30,6 +31,11 @@ class Listed(Struct):
     name: str
     loaded: bool = True
     details: Json = {}  # as the server gave them
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether Ollama only passes it on to its cloud. Such a model works without being listed."""
+        return bool(self.details.get("remote_host")) or self.name.lower().endswith((":cloud", "-cloud"))
 
 
 class Probe:
@@ -62,15 +68,15 @@ class Probe:
 
     def choices(self) -> list[Listed]:
         """The chat models that run on this server, with those in memory first."""
-        usable = [m for m in self.models if not _NOT_FOR_CHAT.search(m.name) and not m.details.get("remote_host")]
+        usable = [m for m in self.models if not _NOT_FOR_CHAT.search(m.name) and not m.is_remote]
         return sorted(usable, key=lambda model: not model.loaded)
 
     def describe(self, name: str, window: int | None = None, *, native: bool = True) -> ModelInfo:
         """`window` is the user's setting. `native` says that Ollama will be told the window, and not only asked."""
-        local = is_local(self.url)
-        info = ModelInfo(name, LOCAL_WINDOW if local else REMOTE_WINDOW, local, self.kind, vision=guess_vision(name))
         only = self.models[0] if self.kind == "llama.cpp" and len(self.models) == 1 else None  # it answers to any name
         model = self.find(name) or only or Listed(name)
+        local = is_local(self.url) and not model.is_remote if self.kind else runs_locally(self.url, name)
+        info = ModelInfo(name, LOCAL_WINDOW if local else REMOTE_WINDOW, local, self.kind, vision=guess_vision(name))
         with suppress(*_UNEXPECTED_SHAPE):
             if self.kind == "llama.cpp":
                 self._llama_cpp(model, info)
@@ -82,11 +88,20 @@ class Probe:
                 info.window = int(
                     model.details.get("max_model_len") or model.details.get("context_length") or info.window
                 )
-        if self.kind and not info.parameters:
-            info.parameters = parameters_in(name)
+        if (size := parameters_in(name)) and (self.kind or size >= LARGEST_SMALL_MODEL):
+            info.parameters = info.parameters or size
         if window and not (self.kind == "ollama" and native):
             info.window = window
         return info
+
+    def loaded_window(self, name: str) -> int | None:
+        """Asks LM Studio again. None if the model is not in memory."""
+        with suppress(*_UNEXPECTED_SHAPE):
+            for row in _rows(self._fetch(f"{self.origin}/api/v1/models"), "models", "key"):
+                for instance in row.get("loaded_instances") or []:
+                    if name in (row["key"], instance.get("id")):
+                        return int(instance["config"]["context_length"])
+        return None
 
     def _identify(self) -> None:
         listing = self._fetch(f"{self.url}/models")
@@ -142,7 +157,7 @@ class Probe:
         trained = int(facts.get(f"{facts.get('general.architecture')}.context_length") or 0)
         own = re.search(r"(?m)^num_ctx\s+(\d+)", shown.get("parameters") or "")
         present = int(model.details.get("context_length") or (own[1] if own else 0))
-        if shown.get("remote_host") or model.details.get("remote_host"):  # Ollama only passes these on to its cloud
+        if shown.get("remote_host") or model.is_remote:
             info.local, info.slots, info.window = False, None, requested or trained or REMOTE_WINDOW
         elif not native:
             info.window = present or OLLAMA_OWN_WINDOW
@@ -156,6 +171,11 @@ class Probe:
         self.needs_key |= status in (401, 403)
         self.loading |= status == 503 and "Loading model" in str(found)
         return found if status == 200 and isinstance(found, dict) else {}
+
+
+def runs_locally(url: str, name: str) -> bool:
+    """For a server of unknown kind: on a local address, a hosted model's name means a gateway to it."""
+    return is_local(url) and not (is_hosted_model(name) and not parameters_in(name))
 
 
 def summary(info: ModelInfo, origin: str = "") -> str:

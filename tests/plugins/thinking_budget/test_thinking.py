@@ -77,11 +77,14 @@ def test_a_server_with_a_cap_is_given_the_budget(small):
     assert [request.think for request in one.model.requests] == [len(LONG) // 4 - 50]
 
 
+QWEN = {"top_k": 20, "min_p": 0.0, "presence_penalty": 0.0}
+
+
 @pytest.mark.parametrize(
     ("name", "local", "options", "sent"),
     [
-        ("qwen3.5:9b", True, {}, {"temperature": 0.6, "top_p": 0.95, "top_k": 20, "min_p": 0.0}),
-        ("Qwen3_Coder-30B.gguf", True, {}, {"temperature": 0.7, "top_p": 0.8, "top_k": 20, "min_p": 0.0}),
+        ("qwen3.5:9b", True, {}, {"temperature": 0.6, "top_p": 0.95} | QWEN),
+        ("Qwen3_Coder-30B.gguf", True, {}, {"temperature": 0.7, "top_p": 0.8} | QWEN),
         ("llama3.2", True, {"sampling": {"top_p": 1}}, {"temperature": 0.6, "top_p": 1}),
         ("devstral", True, {"family_sampling": {"devstral": {"temperature": 0.3}}}, {"temperature": 0.3}),
         ("devstral", False, {}, {}),

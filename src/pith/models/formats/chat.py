@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pith.core.messages import Image, Json, Message, Reply, Result, UserMessage
 from pith.core.model import Request, ToolSpec
 from pith.models.formats.chat_stream import ReplyBuilder
-from pith.models.formats.wire import WireModel, alternating
+from pith.models.formats.wire import WireModel, alternating, cache_key
 
 _FOREIGN_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -30,8 +30,10 @@ class ChatModel(WireModel):
             if not request.may_call:
                 body["tool_choice"] = "none"
         if request.max_output:
-            renamed = "max_tokens" in self._refused_fields  # as by OpenAI behind a gateway
+            renamed = "max_tokens" in self.adjustments.refused_fields  # as by OpenAI behind a gateway
             body["max_completion_tokens" if renamed else provider.output_field] = request.max_output
+        if provider.cache_key:
+            body["prompt_cache_key"] = cache_key(request)
         if request.schema:
             schema = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -61,14 +63,19 @@ class ChatModel(WireModel):
         native = self.native(reply)
         message: Json = {"role": "assistant", "content": reply.text or ("" if reply.calls else "(no reply)")}
         if details := native.get("details"):
-            message["reasoning_details"] = _details(details, reply.reasoning)
+            if whole := _details(details, reply.reasoning):
+                message["reasoning_details"] = whole
+        elif native.get("thinking_part") and reply.reasoning:  # Mistral's
+            thinking = {"type": "thinking", "thinking": [{"type": "text", "text": reply.reasoning}]}
+            words = [{"type": "text", "text": message["content"]}] if message["content"] else []
+            message["content"] = [thinking, *words]
         elif field := native.get("reasoning_field"):
             # Back in the field that it came in: a template that shows reasoning then redraws the same prefix.
             message[field] = reply.reasoning
+        if self.provider.needs_reasoning:
+            message["reasoning_content"] = reply.reasoning or " "  # an empty one counts as missing
         if not reply.calls:
             return message
-        if self.provider.needs_reasoning:
-            message["reasoning_content"] = reply.reasoning
         message["tool_calls"] = calls = [
             {
                 "id": self.call_id(call.id),
@@ -100,6 +107,9 @@ def _content(text: str, images: Sequence[Image]) -> str | list[Json]:
 
 def _details(details: list[Json], reasoning: str) -> list[Json]:
     """OpenRouter's reasoning. Its words are kept once, in the reply, where secrets are masked."""
+    lengths = [n for detail in details for n in (detail.get("text"), detail.get("summary")) if isinstance(n, int)]
+    if sum(lengths) != len(reasoning):  # compacted or masked since, so a signature would no longer match its words
+        return [detail for detail in details if not detail.keys() & {"text", "summary", "signature"}]
     whole, at = [], 0
     for detail in details:
         whole.append(detail := dict(detail))

@@ -90,6 +90,7 @@ class ReplyBuilder(Builder):
         for part in [{"text": content}] if isinstance(content, str) else content:
             if thinking := part.get("thinking"):
                 thought = thinking if isinstance(thinking, str) else "".join(p.get("text", "") for p in thinking)
+                self._native["thinking_part"] = True
                 yield self.add_reasoning(thought)
             elif text := part.get("text"):
                 yield self.add_text(text)
@@ -149,10 +150,13 @@ class ReplyBuilder(Builder):
 def _usage_from(usage: Json) -> Usage:
     details, cost = usage.get("prompt_tokens_details") or {}, usage.get("cost")
     cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
+    prompt, output = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
+    if prompt:  # Gemini and xAI count thinking in the total alone, and bill it as output
+        output = max(output, int(usage.get("total_tokens") or 0) - prompt)
     return Usage(
-        input=int(usage.get("prompt_tokens") or 0),
+        input=prompt,
         cached=int(cached or 0),
-        output=int(usage.get("completion_tokens") or 0),
+        output=output,
         cost=float(cost) if isinstance(cost, int | float) else None,  # OpenRouter's own bill
         cache_written=int(details.get("cache_write_tokens") or 0),
     )

@@ -11,7 +11,7 @@ from pith.core.model import Request
 from pith.models import effort
 from pith.models.formats.builder import Builder, call_from, cut_off, digest, join, stopped_early
 from pith.models.formats.chat import data_url
-from pith.models.formats.wire import WireModel, alternating
+from pith.models.formats.wire import WireModel, alternating, cache_key
 
 
 class ResponseBuilder(Builder):
@@ -88,7 +88,7 @@ class ResponsesModel(WireModel):
                     {"type": "function_call_output", "call_id": self.call_id(message.call_id), "output": output}
                 )
         body: Json = {"model": self.info.name, "input": items, "stream": True, "store": False}
-        body["prompt_cache_key"] = "pith-" + digest(request.system)
+        body["prompt_cache_key"] = cache_key(request)
         if request.system:
             body["instructions"] = request.system
         if request.tools:
@@ -113,7 +113,7 @@ class ResponsesModel(WireModel):
         if self.info.thinking is False or self.info.name.startswith(("gpt-3", "gpt-4")):
             return {}
         reasoning = {"effort": effort.level(think)} if think else {}
-        if self.info.server == "openai" and think != "off":
+        if self.info.server in ("openai", "azure") and think != "off":
             reasoning["summary"] = "auto"
         return {"include": ["reasoning.encrypted_content"]} | ({"reasoning": reasoning} if reasoning else {})
 

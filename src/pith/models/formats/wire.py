@@ -1,4 +1,4 @@
-"""What the wire formats share: send a body, build the reply, and leave out what a server rejects."""
+"""What the wire formats share: send a body, build the reply, and try again after a rejection."""
 
 import re
 from abc import ABC, abstractmethod
@@ -6,23 +6,17 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from typing import ClassVar
 
-from msgspec.structs import replace
-
 from pith.core.events import Notice
 from pith.core.messages import Json, Message, Reply, Result, UserMessage
 from pith.core.model import ModelError, ModelInfo, Request, Stream
 from pith.models.errors import Rejected, UnknownModel
-from pith.models.formats import inline_thinking
+from pith.models.formats import inline_thinking, tool_schemas
+from pith.models.formats.adjustments import Adjustments
 from pith.models.formats.builder import Builder, digest
 from pith.models.http import Endpoint
-from pith.models.providers import PROVIDERS, UNKNOWN, BuiltinProvider
+from pith.models.providers import BuiltinProvider
 
 _ESSENTIAL = {"model", "messages", "input", "system", "instructions", "stream", "tools", "store"}
-_STALE = re.compile(
-    r"different conversation|cannot be modified|invalid.{0,12}signature|encrypted.content|type 'reasoning'",
-    re.IGNORECASE,
-)
-_NO_IMAGES = re.compile(r"\bimages?\b|image_url|input_image|multi-?modal", re.IGNORECASE)
 # Reasoning models fix their own sampling.
 _FIXED_SAMPLING = re.compile(r"gpt-[5-9]|o\d(-|$)|kimi-k")
 
@@ -34,34 +28,35 @@ class WireModel(ABC):
 
     def __init__(self, endpoint: Endpoint, info: ModelInfo) -> None:
         self.endpoint, self.info = endpoint, info
-        self._refused_fields: set[str] = set()
-        self._refused_images: set[str] = set()
-        self._stale: list[Json] = []  # native parts that the server no longer honours
+        self.adjustments = Adjustments(info)
 
     @abstractmethod
     def body(self, request: Request) -> Json: ...
 
     @property
     def provider(self) -> BuiltinProvider:
-        return PROVIDERS.get(self.info.server, UNKNOWN)
+        return self.adjustments.provider
 
     async def stream(self, request: Request) -> Stream:
+        adjustments = self.adjustments
         try:
             await self.prepare()
             while True:
-                request = replace(request, messages=tuple(map(self._without_refused_images, request.messages)))
-                body = {key: value for key, value in self.body(request).items() if key not in self._refused_fields}
+                sent, real_names = adjustments.apply(request)
+                body = {key: value for key, value in self.body(sent).items() if key not in adjustments.refused_fields}
                 began = False
                 try:
                     async with aclosing(self._exchange(body)) as items:
                         async for item in items:
                             began = True
-                            yield item
+                            for change in adjustments.take_notices():
+                                yield Notice("models", change)
+                            yield tool_schemas.renamed(item, real_names) if isinstance(item, Reply) else item
                     return
                 except Rejected as error:
-                    if began or not (change := self._drop_rejected(error.detail, body, request)):
+                    signed = [part for m in sent.messages if isinstance(m, Reply) and (part := self.native(m))]
+                    if began or not adjustments.learn(error, request, sent, signed, self.optional(body)):
                         raise
-                yield Notice("models", change)
         except UnknownModel as error:
             with suppress(ModelError):
                 if names := await self.names():
@@ -95,7 +90,7 @@ class WireModel(ABC):
         """What this model asked to be sent back. Another model's signatures would be refused."""
         part: Json = reply.native.get(self.format, {})
         ours = reply.model == self.info.name and part.get("server", "") == self.info.server
-        return part if ours and part not in self._stale else {}
+        return part if ours and part not in self.adjustments.stale else {}
 
     def call_id(self, call_id: str) -> str:
         """An id from another provider, in a shape that this one takes."""
@@ -118,36 +113,14 @@ class WireModel(ABC):
             reply.native[self.format]["server"] = self.info.server
         yield reply
 
-    def _drop_rejected(self, detail: str, body: Json, request: Request) -> str | None:
-        """Leave out what the server rejected, from now on. Says what changed, if anything could."""
-        signed = [part for m in request.messages if isinstance(m, Reply) and (part := self.native(m))]
-        if signed and _STALE.search(detail):
-            self._stale += signed
-            return "The history has changed, so the model's earlier reasoning is no longer sent back."
-        images = {image.base64 for m in request.messages if not isinstance(m, Reply) for image in m.images}
-        if images and _NO_IMAGES.search(detail):
-            self._refused_images |= images
-            self.info.vision = self.info.vision or False
-            return f"Going on without the images, as the server said: {detail}."
-        for field in self.optional(body):
-            if field not in self._refused_fields and _mentions(field, detail):
-                self._refused_fields.add(field)
-                return f"Going on without `{field}`, as the server said: {detail}."
-        return None
-
     def optional(self, body: Json) -> list[str]:
         """The fields that a request can do without."""
         return [field for field in body if field not in _ESSENTIAL]
 
-    def _without_refused_images(self, message: Message) -> Message:
-        if isinstance(message, Reply) or not message.images:
-            return message
-        kept = tuple(
-            i for i in message.images if self.info.vision is not False and i.base64 not in self._refused_images
-        )
-        if len(kept) == len(message.images):
-            return message
-        return replace(message, text=f"{message.text}\n[An image is left out: this model cannot see it.]", images=kept)
+
+def cache_key(request: Request) -> str:
+    """The same for every request of a session, so that the provider sends them to one cache."""
+    return "pith-" + digest(request.system)
 
 
 def alternating(messages: Sequence[Message]) -> list[Message]:
@@ -162,12 +135,3 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
         else:
             turns.append(message)
     return turns
-
-
-def _mentions(field: str, detail: str) -> bool:
-    """A field's name that is also a plain word counts only when it is quoted, or starts the message."""
-    if field in ("think", "thinking"):
-        return bool(re.search(r"\bthink(ing)?\b", detail, re.IGNORECASE))
-    if "_" in field or field == "temperature":
-        return bool(re.search(rf"\b{re.escape(field)}\b", detail, re.IGNORECASE))
-    return bool(re.search(rf"(^|['\"`]){re.escape(field)}['\"`.:]", detail))

@@ -18,6 +18,8 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.on("after_reply")
     def warn_if_truncated(reply: Reply) -> None:
-        if reply.stop in ("length", "refusal") and not reply.calls:
+        if reply.stop == "refusal" and not reply.text.strip():
+            agent.stop("error", "The provider refused to answer. Reword the request, or /rewind past it.")
+        elif reply.stop in ("length", "refusal") and not reply.calls:
             why = "its token limit" if reply.stop == "length" else "the provider's content filter"
             agent.emit(Notice("limits", f"The reply was cut short by {why}.", "warning"))

@@ -1,3 +1,3 @@
 """Retries, cost and fallback for the agent's model, and the commands that change it."""
 
-PLUGINS = ["options", "retry", "cost", "fallback", "local_key", "commands", "session_model"]
+PLUGINS = ["options", "retry", "cost", "fallback", "unparsed_calls", "local_key", "commands", "session_model"]

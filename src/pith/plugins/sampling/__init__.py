@@ -20,7 +20,6 @@ PLUGIN = Plugin(
     stage="model",
     after=["options"],
     settings=SamplingSettings,
-    profiles=["small"],
     tags=["fit"],
 )
 

@@ -3,12 +3,12 @@
 import asyncio
 from http.cookiejar import CookieJar
 from typing import NamedTuple
-from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 from httpx2 import URL, InvalidURL
 
 from pith import Call, ToolError
+from pith.host import proxies
 from pith.host.addresses import scope
 from pith.plugins.web.hosts import HostGuard, UnknownHost, host_of, parse_url
 
@@ -61,11 +61,7 @@ async def download(guard: HostGuard, call: Call | None, url: URL) -> Download:
 
 def proxy_for(url: URL) -> str | None:
     """What the usual variables name. Addresses of this machine and its network never use it."""
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or scope(host_of(url)) != "public" or proxy_bypass(url.netloc.decode()):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return proxies.proxy_for(str(url)) if scope(host_of(url)) == "public" else None
 
 
 async def _first_to_answer(url: URL, addresses: list[str], proxy: str | None, cookies: CookieJar) -> Download:
