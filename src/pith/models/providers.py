@@ -1,6 +1,7 @@
 """The only list of providers, and how each one differs. A plug-in adds others with `Plugin(providers=...)`.
 
 The comment above a row names its sources. `owner/repo#N` is a report on GitHub, and litellm is version 1.115.
+An error's wording that those lack is as users quote it in public repositories.
 """
 
 import re
@@ -111,7 +112,7 @@ BUILTIN = (
             "bad_reasoning": r"different conversation|cannot be modified|invalid.{0,12}signature",
         },
     ),
-    # The openai SDK (ResponseError's codes); litellm's exception_mapping_utils.py; errors quoted in public code
+    # The openai SDK (ResponseError's codes); litellm's exception_mapping_utils.py
     BuiltinProvider(
         "openai",
         "https://api.openai.com/v1",

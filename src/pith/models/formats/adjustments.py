@@ -38,7 +38,8 @@ class Adjustments:
 
     def apply(self, request: Request) -> tuple[Request, dict[str, dict[str, str]]]:
         """The request as this server takes it. Also, for each tool, the real names of parameters that got others."""
-        tools, names = [], {}
+        tools: list[ToolSpec] = []
+        names: dict[str, dict[str, str]] = {}
         for tool in request.tools:
             if self._refused_tools[tool.name] == 1:
                 tools.append(tool_schemas.in_words(tool))
@@ -114,11 +115,9 @@ class Adjustments:
 
     def _effort(self, error: Rejected, wanted: str | int | None, sent: str | int | None) -> bool:
         named = effort.levels_in(error.detail)
-        if sent is None:  # a server may demand a level
-            is_about_it = wanted is None and named and "effort" in error.detail and None not in self._refused_levels
-        else:
-            is_about_it = find_in_error("bad_effort", error.whole) or (named and _ABOUT_THINKING.search(error.detail))
-        if not is_about_it:
+        demanded = wanted is None and None not in self._refused_levels and named and "effort" in error.detail
+        refused = find_in_error("bad_effort", error.whole) or (named and _ABOUT_THINKING.search(error.detail))
+        if not (demanded if sent is None else refused):
             return False
         self._refused_levels.add(sent)
         level = self._levels[wanted] = effort.nearest(wanted or "medium", named, self._refused_levels)
@@ -145,7 +144,7 @@ class Adjustments:
         if not (count := _oldest_to_drop(sizes, self.provider.image_bytes)):
             return messages
         self._say("size", "The request is too large for the server, so its oldest images are left out")
-        kept = []
+        kept: list[Message] = []
         for message in messages:
             if count > 0 and not isinstance(message, Reply) and message.images:
                 kept.append(replace(message, text=f"{message.text}\n{_NO_ROOM}", images=message.images[count:]))
