@@ -6,7 +6,7 @@ from pith.core.journal import Record
 from pith.core.messages import Json, Value
 from pith.core.model import Model, ModelError, ModelInfo
 from pith.models.formats.wire import WireModel
-from pith.models.http import fetch, normalize_url
+from pith.models.http import fetch, is_loopback, normalize_url
 
 RECORD = "session_model.choice"
 SETTINGS = ("base_url", "api", "api_key", "context_window")  # those that belong to one model or server
@@ -48,5 +48,7 @@ def last_in(records: Iterable[Record]) -> Choice | None:
 
 def require_server(model: Model) -> None:
     """Opening a model does not fail when its server is down."""
-    if isinstance(model, WireModel) and model.info.local and not fetch(model.endpoint.url, {}, 5)[0]:
+    if not isinstance(model, WireModel) or not (model.info.local or is_loopback(model.endpoint.url)):
+        return
+    if not fetch(model.endpoint.url, {}, 5)[0]:
         raise ModelError(f"Nothing answers at {model.endpoint.url}.", "unreachable")
