@@ -333,7 +333,7 @@ def test_a_refused_image_does_not_spoil_the_session(trial, server):
 
 
 def test_read_says_why_it_shows_no_image(trial, work):
-    work.put({"a.png": png(), "huge.png": png() + bytes(images.LARGEST_IMAGE), "text.png": "not a picture"})
+    work.put({"a.png": png(), "huge.png": png() + bytes(images.LARGEST_FILE), "text.png": "not a picture"})
     run = trial()
     run.run(call("read", path="a.png"))
     run.agent.model.info.vision = True

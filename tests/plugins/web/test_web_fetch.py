@@ -10,9 +10,11 @@ import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pith.plugins.web import download, extraction
+from pith.host import parsing
+from pith.plugins.web import download
 from pith.plugins.web.extraction import decode, paged
 from pith.testing import call
+from support.pictures import pdf
 from support.sites import User
 
 TEXT = "text/plain"
@@ -25,22 +27,6 @@ ARTICLE = f"""<!doctype html><title>Pools - Docs</title><script>var tracking = 1
         pool.get("café")</code></pre><p>{PROSE}</p>
 <table><tr><th>Name</th><th>Default</th></tr><tr><td>size</td><td>10</td></tr></table></article></main>
 <footer>Cookie settings</footer>"""
-
-
-def pdf(words):
-    stream = f"BT /F1 12 Tf 20 100 Td ({words}) Tj ET"
-    font = "<</Font<</F1<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    parts = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Contents 4 0 R/Resources{font}>>",
-        f"<</Length {len(stream)}>>stream\n{stream}\nendstream",
-    ]
-    body, table = "%PDF-1.4\n", "xref\n0 5\n0000000000 65535 f \n"
-    for number, part in enumerate(parts, 1):
-        table += f"{len(body):010} 00000 n \n"
-        body += f"{number} 0 obj\n{part}\nendobj\n"
-    return f"{body}{table}trailer<</Size 5/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF".encode()
 
 
 @pytest.fixture
@@ -154,7 +140,7 @@ def test_time_is_limited(fetch, site, monkeypatch):
             yield "."
 
     article = site.page("/article", ARTICLE)
-    monkeypatch.setattr(extraction, "SECONDS", 0.01)
+    monkeypatch.setattr(parsing, "SECONDS", 0.01)
     assert "took over 0.01 s" in fetch(article).text
     monkeypatch.setattr(download, "SECONDS", 0.3)
     assert "did not arrive within 0.3 s" in fetch(site.page("/slow", drip, TEXT)).text

@@ -1,11 +1,13 @@
 """What the guards on `write` share: the text that would be lost, and the edit to make instead."""
 
 import json
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from pith import Action
-from pith.host.files.text import NotText, read_text
+from pith.host.files import notebook
+from pith.host.files.text import NotText, Text, read_text
 
 LARGEST_FILE = 4 << 20
 LONGEST_SUGGESTION = 1200  # characters
@@ -16,8 +18,11 @@ def old_text(action: Action) -> str:
     if action.call.name != "write" or not isinstance(action.call.arguments.get("content"), str):
         return ""
     try:
-        return read_text(action.effects.writes[0], LARGEST_FILE)
-    except (OSError, NotText, IndexError):
+        old = read_text(path := action.effects.writes[0], LARGEST_FILE)
+        if notebook.is_notebook(path) and not notebook.is_json(action.call.arguments["content"]):
+            return re.sub(f"(?m)^{notebook.OUTPUT}.*\n", "", notebook.Notebook(Text(old)).content)  # outputs stay
+        return old
+    except (OSError, NotText, IndexError, notebook.InvalidNotebook):
         return ""
 
 

@@ -5,7 +5,7 @@ from pith.plugins.files import reading, writing
 from pith.plugins.files.reading import FileSettings, ReadHistory
 
 PLUGIN = Plugin("files", "The `read`, `write` and `edit` tools.", stage="tools", settings=FileSettings)
-PLUGINS = ["named"]
+PLUGINS = ["named", "notebooks", reading.PDFS]
 
 
 def setup(agent: CodingAgent) -> None:
@@ -24,17 +24,17 @@ def setup(agent: CodingAgent) -> None:
     def plan_edit(path: str, old_string: str, new_string: str, replace_all: bool) -> writing.PlannedWrite:
         return writing.plan_edit(agent, resolve(path), old_string, new_string, replace_all)
 
-    # All three are async and never wait, so that an interrupt cannot land between a check and its write.
+    # write and edit are async and never wait, so that an interrupt cannot land between a check and its write.
 
     @agent.tool(effects=reads)
     async def read(path: str, offset: int = 1, limit: int = 2000) -> Output:
-        """Read a file as numbered lines, or list a folder.
+        """Read a file as numbered lines, a PDF by pages, or list a folder.
 
         Args:
             offset: first line
             limit: most lines
         """
-        return reading.read(agent, resolve(path), offset, limit)
+        return await reading.read(agent, resolve(path), offset, limit)
 
     @agent.tool(effects=writes, preview=lambda **arguments: plan_write(**arguments).diff)
     async def write(path: str, content: str) -> Output:

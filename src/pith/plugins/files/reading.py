@@ -1,4 +1,4 @@
-"""What `read` shows: a page of a file, an image, a folder's listing, or why it cannot be read."""
+"""What `read` shows: a page of a file, pages of a PDF, an image, a folder's listing, or why it cannot be read."""
 
 import hashlib
 import os
@@ -9,15 +9,20 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pith import CodingAgent, Output, Section, ToolError, Value
-from pith.host.files import images, lines, listing, text
+from pith import CodingAgent, Output, Plugin, Section, ToolError, Value
+from pith.host.files import images, lines, listing, pdf, text
+from pith.host.files.notebook import Notebook
 from pith.host.model_sizes import is_known_small
+from pith.host.parsing import ParseError
 from pith.host.workspace import Workspace
+from pith.plugins.files import notebooks
 
 LONGEST_LINE = 2000
 MESSAGE_ROOM = 1000  # characters of a result that are left for the words around a whole file
 LARGEST_COPY = 200_000
 MOST_COPIES = 50
+USE_A_COMMAND = "If you need something from it, use a command."
+PDFS = Plugin("pdfs", "Reads a PDF as text, by pages.", stage="tools", needs=["files"])
 
 
 class FileSettings(Section):
@@ -63,7 +68,7 @@ class ReadHistory:
             del self.copies[next(iter(self.copies))]
 
 
-def read(agent: CodingAgent, path: Path, offset: int, limit: int) -> Output:
+async def read(agent: CodingAgent, path: Path, offset: int, limit: int) -> Output:
     workspace, history = agent.workspace, agent.state(ReadHistory)
     if path.is_dir():
         names = sorted(f"{p.name}/" if p.is_dir() else p.name for p in path.iterdir() if not workspace.hidden(p))
@@ -71,7 +76,11 @@ def read(agent: CodingAgent, path: Path, offset: int, limit: int) -> Output:
         return Output(page or "The folder is empty.")
     if image := _image(agent, path):
         return image
-    data, decoded = load(workspace, path)
+    data = read_bytes(workspace, path)
+    if PDFS.name in agent.plugins and pdf.is_pdf(path, data):
+        return await _pdf(agent, workspace.relative(path), data, offset, limit)
+    decoded = decode(agent, path, data)
+    remark = f"\n{notebooks.remark(decoded)}" if notebooks.applies(agent, path) else ""
     # Filtered whole, before a page's edge can cut a secret in two.
     content = agent.filter(decoded.content)
     rows, known = lines.split(content), history.knows_all(path, data)
@@ -81,12 +90,13 @@ def read(agent: CodingAgent, path: Path, offset: int, limit: int) -> Output:
         if offset > 1 or limit < last:
             page += "\n[This is the whole file.]"
     else:
-        page, first, last = _page(rows, offset, limit, agent.output_limit, number=True)
+        page, first, last = _page(rows, offset, limit, agent.output_limit - len(remark), number=True)
         before = record.lines if (record := history.current(path, data)) else 0
         reached = max(before, last) if first <= before + 1 else before
         uncut = all(len(line) <= min(LONGEST_LINE, agent.output_limit // 2) for line in rows)
         history.add(path, data, reached, known or (reached >= len(rows) and uncut))
-    return Output(page or "The file is empty.", details={"lines_shown": [first, last], "lines_total": len(rows)})
+    details = {"lines_shown": [first, last], "lines_total": len(rows)}
+    return Output((page or "The file is empty.") + remark, details=details)
 
 
 def whole_if_short(agent: CodingAgent, content: str) -> str:
@@ -99,17 +109,28 @@ def whole_if_short(agent: CodingAgent, content: str) -> str:
     return page if fits else ""
 
 
-def load(workspace: Workspace, path: Path) -> tuple[bytes, text.Text]:
+def read_bytes(workspace: Workspace, path: Path) -> bytes:
     name = workspace.relative(path)
     try:
-        data = text.read_bytes(path)
-        return data, text.decode(data)
+        return text.read_bytes(path)
     except (FileNotFoundError, NotADirectoryError):
         raise missing(workspace, path) from None
     except text.NotText as error:
-        raise ToolError(f"{name} {error}. If you need something from it, use a command.") from None
+        raise ToolError(f"{name} {error}. {USE_A_COMMAND}") from None
     except OSError as error:
         raise ToolError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def decode(agent: CodingAgent, path: Path, data: bytes) -> text.Text | Notebook:
+    """A file as the model reads and edits it."""
+    name = agent.workspace.relative(path)
+    if pdf.is_pdf(path, data):  # even one that is all ASCII has a table of byte offsets, which an edit would break
+        raise ToolError(f"{name} is a PDF, and not a text file. To work on it, use a command.")
+    try:
+        decoded = text.decode(data)
+    except text.NotText as error:
+        raise ToolError(f"{name} {error}. {USE_A_COMMAND}") from None
+    return notebooks.as_cells(agent, decoded) if notebooks.applies(agent, path) else decoded
 
 
 def missing(workspace: Workspace, path: Path) -> ToolError:
@@ -131,8 +152,19 @@ def _image(agent: CodingAgent, path: Path) -> Output | None:
     except OSError:  # reading it as text says why
         return None
     if image and not agent.model.info.vision:
-        raise ToolError(f"{name} is an image, and you cannot see images. If you need something from it, use a command.")
+        raise ToolError(f"{name} is an image, and you cannot see images. {USE_A_COMMAND}")
     return Output(f"{name} is this image.", images=(image,)) if image else None
+
+
+async def _pdf(agent: CodingAgent, name: str, data: bytes, offset: int, limit: int) -> Output:
+    try:
+        pages = await pdf.read(data, offset, limit, agent.output_limit - 200)
+    except ParseError as error:
+        raise ToolError(f"Cannot read {name} as PDF: {error}.") from None
+    more = f" To go on, read with offset={pages.last + 1}." if pages.last < pages.total else ""
+    return Output(
+        f"{pages.text}\n\n[Page {pages.last} of {pages.total}. In a PDF, offset and limit count pages.{more}]"
+    )
 
 
 def _page(rows: list[str], offset: int, limit: int, room: int, *, number: bool) -> tuple[str, int, int]:

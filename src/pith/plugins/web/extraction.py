@@ -1,22 +1,16 @@
-"""A downloaded document as text: a page at a time, and marked as data.
-
-HTML and PDF are parsed in a child process, since a crafted one can keep a parser busy for ever.
-"""
+"""A downloaded document as text: a page at a time, and marked as data."""
 
 import codecs
-import json
 import re
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
 from pith import ToolError
-from pith.host import own_python
+from pith.host import parsing
 from pith.host.control_codes import plain
-from pith.host.shell.program import run_program
+from pith.host.files import pdf
 
-SECONDS = 30.0
 _DECLARED = re.compile(rb"""(?i)<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?\s*([\w:-]+)""")
 _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # As browsers do, take these labels for the larger sets that pages really use.
@@ -65,15 +59,14 @@ def decode(body: bytes, charset: str) -> str:
 
 
 async def extract(kind: str, data: bytes, url: str) -> str:
-    command = [*own_python.command("pith.plugins.web.extractors"), kind]
     try:
-        result = await run_program(command, json.dumps(url).encode() + b"\n" + data, SECONDS, Path("/"))
-    except TimeoutError:
-        raise ToolError(f"Reading {url} took over {SECONDS:g} s. Try another source.") from None
-    if result.code:
-        cause = result.stderr.rpartition("\n")[2][:200]
-        raise ToolError(f"Cannot read {url} as {kind.upper()}: {cause or 'it is too complex'}")
-    return plain(result.stdout.decode(errors="replace"))
+        if kind == "html":
+            return plain(await parsing.parse("pith.plugins.web.extractors", data, url=url))
+        if not (pages := await pdf.read(data)).has_text:
+            raise parsing.ParseError("it holds no text, only pictures of pages")
+        return pages.text
+    except parsing.ParseError as error:
+        raise ToolError(f"Cannot read {url} as {kind.upper()}: {error}. Try another source.") from None
 
 
 def mark_untrusted(source: str, text: str, *remarks: str) -> str:
