@@ -145,6 +145,20 @@ def test_a_broken_one_is_shown_as_text_and_can_be_fixed(trial, work):
     assert saved(work) == book()
 
 
+def test_mixed_line_ends_stay(trial, work):
+    mixed = jupyter(book()).replace("},\n", "},\r\n", 3).replace('\\n",\n', '\\n",\r\n').encode()
+    work.put({"a.ipynb": mixed})
+    trial().run(edit("[10, 20]", "[10, 21]"))
+    assert (work / "a.ipynb").read_bytes() == mixed.replace(b"[10, 20]", b"[10, 21]")
+
+
+def test_an_empty_file_is_a_notebook_without_cells_and_an_odd_kind_is_named(trial, work):
+    work.put({"a.ipynb": "", "b.ipynb": jupyter(book()).replace('"markdown"', '" Markdown"')})
+    t = trial()
+    t.run(write("# %%\nx = 1"), call("read", path="b.ipynb"))
+    assert saved(work)["cells"][0]["source"] == ["x = 1"] and "cells[0].cell_type" in t.results[1].text
+
+
 def test_an_older_format_stays_json(trial, work):
     work.put({"a.ipynb": (old := '{"nbformat": 3, "worksheets": [{"cells": [{"input": "x = 1"}]}]}')})
     t = trial()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 _GAP = re.compile(r"[\s,:]*")
@@ -44,7 +45,8 @@ class Layout:
 
     def __init__(self, text: str) -> None:
         first_break = re.match(r"\s*\{[ \t]*(\r\n|\r|\n)\s*?([ \t]*)\S", text)
-        self._newline, self._indent = first_break.groups() if first_break else ("", None)
+        self._newline: str = first_break[1] if first_break else ""
+        self._indent: str | None = first_break[2] if first_break else None
         self._separators = (",", ": ") if first_break else (", ", ": ") if '": ' in text[:100] else (",", ":")
         self._ascii = text.isascii() and bool(re.search(r"\\u(?!00[0-7])", text))
 
@@ -60,8 +62,9 @@ class Layout:
         opening, closing = f"[{self._break(depth + 1)}", f"{self._break(depth)}]"
         if items := list(old.items()):
             opening, closing = old.text[old.start : items[0].start], old.text[items[-1].end : old.end]
-        between = old.text[items[0].end : items[1].start] if items[1:] else self._separators[0] + opening[1:]
-        return opening + between.join(raws) + closing
+        gaps = {item.raw: old.text[before.end : item.start] for before, item in pairwise(items)}
+        usual = next(iter(gaps.values()), self._separators[0] + opening[1:])
+        return opening + raws[0] + "".join(gaps.get(raw, usual) + raw for raw in raws[1:]) + closing
 
     def _break(self, depth: int) -> str:
         return self._newline + (self._indent or "") * depth

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -42,7 +42,7 @@ class Cell(NamedTuple):
 
 
 class _StoredCell(msgspec.Struct):
-    cell_type: str
+    cell_type: Annotated[str, msgspec.Meta(pattern=r"^[a-z_]+\Z")]  # a later version may add kinds
     source: str | list[str]
     outputs: list[dict[str, Any]] | None = None
 
@@ -171,7 +171,7 @@ def _read_cells(content: str) -> list[Cell]:
     for row in content.replace("\r\n", "\n").split("\n"):
         if marker := _MARKER.fullmatch(row):
             found.append((marker, []))
-        elif row.startswith("# %% ") or (row.strip() and not found):
+        elif row.startswith("# %% ") or (not found and row.strip() and not row.startswith(OUTPUT)):
             raise InvalidNotebook(f"the line `{one_line(row, 60)}` begins no cell. {HOW_TO_WRITE[:-1]}")
         elif found and not row.startswith(OUTPUT):
             found[-1][1].append(re.sub(rf"^\\(?={_RESERVED})", "", row))

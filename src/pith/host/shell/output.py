@@ -90,7 +90,7 @@ def first_match(pattern: str, text: str) -> str | None:
 
 
 def _save(text: str, folder: Path) -> Path:
-    for old in private_folder(folder).glob("*.txt"):
+    for old in private_folder(folder).iterdir():
         with suppress(OSError):
             if old.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
                 old.unlink()

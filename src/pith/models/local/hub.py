@@ -19,7 +19,7 @@ from pith.core.events import Notice, State
 from pith.core.model import ModelError
 from pith.host.folders import Folders, private_folder
 from pith.models import Emit
-from pith.models.local import library, machine, ollama_import, programs
+from pith.models.local import library, machine, ollama_import, programs, projector
 from pith.models.local.library import Pulled, Source, Unavailable, gigabytes
 
 SPARE_DISK = 200_000_000
@@ -38,12 +38,15 @@ class File(NamedTuple):
 
 
 def files_for(source: Source) -> list[File]:
-    """One GGUF model, in its parts; or else the safetensors and what is needed to convert them."""
+    """One GGUF model, in its parts and with its projector; or else the safetensors and what converting them needs."""
     with _hub(source.repository) as api:
         info = api.model_info(source.repository, files_metadata=True, timeout=30)
         listed = {file.rfilename: file for file in info.siblings or []}
         files = []
-        for name in pick(sorted(listed), source):
+        names = pick(sorted(listed), source)
+        if names[0].endswith(".gguf") and (vision := projector.choose(names[0], listed)):
+            names.append(vision)
+        for name in names:
             size, sha256 = listed[name].size, lfs.sha256 if (lfs := listed[name].lfs) else ""
             if size is None and name.endswith((".gguf", ".safetensors")):  # a mirror may list only names
                 url = hf_hub_url(source.repository, name, revision=info.sha, endpoint=api.endpoint)

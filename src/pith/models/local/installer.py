@@ -92,6 +92,8 @@ class Installer:
     def _ask_approval(self, what: str, about: str, smaller: Entry | None = None) -> bool:
         """False asks for the smaller one. A no ends it all."""
         detail = f"{about} It goes into {self.folders.cache / 'local'}.".strip()
+        if what != "llama.cpp":
+            detail += " A model that can see images also gets its vision projector, usually under 1 GB."
         if not programs.find(self.folders):
             detail += " llama.cpp takes about 0.1 GB there, or up to 2 GB for a GPU."
         options = ("yes", *([f"smaller, {_label(smaller)}"] if smaller else []), "no")

@@ -22,7 +22,7 @@ from pith.host.folders import private_folder
 from pith.models import Emit
 from pith.models.formats.builder import digest
 from pith.models.http import fetch
-from pith.models.local import gguf, machine, sizing, tuning
+from pith.models.local import gguf, machine, projector, sizing, tuning
 from pith.models.local.library import Pulled
 from pith.models.local.program import Program, free_port
 
@@ -93,8 +93,16 @@ class Server:
             after = " without an open session" if shape.hybrid else ""
             emit(Notice("local", f"Starting llama-server. It stops after {idle / 60:g} idle minutes{after}."))
             cautious = ("--ctx-size", str(requested or min(shape.window, sizing.LEAST_WINDOW)))
-            for flags in dict.fromkeys([tuning.flags(program, shape, here, requested), cautious]):
+            tries = [tuning.flags(program, shape, here, requested), cautious]
+            if vision := projector.beside(model.path):
+                with_vision = replace(shape, weights=shape.weights + vision.stat().st_size)
+                if sizing.fits(with_vision, here) or not sizing.fits(shape, here):
+                    tries.insert(0, (*tuning.flags(program, with_vision, here, requested), "--mmproj", str(vision)))
+            for flags in dict.fromkeys(tries):
                 if running := self._start(program, model, flags, idle, shape.hybrid):
+                    if vision and "--mmproj" not in flags:
+                        text = f"{vision.name} does not load, or does not fit in memory, so the model sees no images."
+                        emit(Notice("local", text, "warning"))
                     return running
             raise ModelError(f"llama-server did not start: {self._logged_error()} See {self.log}.", "unreachable")
 

@@ -10,7 +10,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from pith import CodingAgent, Output, Plugin, Section, ToolError, Value
-from pith.host.files import images, lines, listing, pdf, text
+from pith.host import pdf
+from pith.host.files import images, lines, listing, text
 from pith.host.files.notebook import Notebook
 from pith.host.model_sizes import is_known_small
 from pith.host.parsing import ParseError

@@ -7,9 +7,8 @@ from contextlib import suppress
 import msgspec
 
 from pith import ToolError
-from pith.host import parsing
+from pith.host import parsing, pdf
 from pith.host.control_codes import plain
-from pith.host.files import pdf
 
 _DECLARED = re.compile(rb"""(?i)<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?\s*([\w:-]+)""")
 _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}

@@ -18,13 +18,15 @@ from pith.host.words import count, one_line
 from pith.ui.interactive.conversation import Line
 from pith.ui.lines import visible
 from pith.ui.mentions import mention
+from pith.ui.terminal import pictures
 from pith.ui.terminal.history import InputHistory
 
 LONG_PASTE_LINES, LONG_PASTE_CHARACTERS = 6, 800
 HUGE_ENTRY = 20_000  # characters; drawing more than this after each key is slow
 MOST_LISTED, MOST_OFFERED = 100_000, 50
 FRESH_SECONDS = 5
-_LABEL = re.compile(r"\[paste \d+: [\d,]+ \w+\]")
+_LABEL = re.compile(r"\[paste \d+: [\d,]+ \w+\]|\[picture \d+\]")
+_QUOTED_PATH = re.compile(r"(?<!\S)'/[^'\n]+'")
 
 
 class Draft:
@@ -48,6 +50,18 @@ class Draft:
             self._pastes[label], text = text, label
         return text
 
+    def paste(self, text: str) -> None:
+        paths = pictures.dropped(text) if self._is_message else []
+        for path in paths:
+            self.add_picture(path)
+        if not paths:
+            self.buffer.insert_text(self.fold(text))
+
+    def add_picture(self, path: Path) -> None:
+        self._pastes[label := f"[picture {len(self._pastes) + 1}]"] = f'@"{path}"'
+        space = " " if self.buffer.document.text_before_cursor[-1:].strip() else ""
+        self.buffer.insert_text(f"{space}{label} ")
+
     def backspace(self) -> None:
         """A label goes as a whole."""
         before = self.buffer.document.text_before_cursor
@@ -56,6 +70,10 @@ class Draft:
     def take(self) -> Line:
         """Empty the draft into the history."""
         typed = self.buffer.text.strip()
+        if self._is_message:
+            typed = _QUOTED_PATH.sub(_mention_if_picture, typed)
+        # Only what was typed is searched for mentions.
+        typed = _LABEL.sub(lambda label: self.unfold(label[0]) if "picture" in label[0] else label[0], typed)
         text = self.unfold(typed)
         entry = text if len(text) < HUGE_ENTRY else typed
         if entry and self.buffer.history.get_strings()[-1:] != [entry]:
@@ -78,6 +96,15 @@ class Draft:
 
     def _fold_if_huge(self, entry: str) -> str:
         return entry if len(entry) < HUGE_ENTRY else self.fold(entry)
+
+    @property
+    def _is_message(self) -> bool:
+        return Line(typed := self.buffer.text.strip(), typed).is_message
+
+
+def _mention_if_picture(quoted: re.Match[str]) -> str:
+    """Some terminals type a dropped file's path, and do not mark it as a paste."""
+    return " ".join(f'@"{path}"' for path in pictures.dropped(quoted[0])) or quoted[0]
 
 
 class Completions(Completer):

@@ -6,9 +6,10 @@ from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from pith import Answer
+from pith import Answer, CommandError
 from pith.plugins.shell.jobs import Jobs
 from pith.ui.interactive.conversation import Line
+from pith.ui.terminal import pictures
 from pith.ui.terminal.interface import Interface
 
 HELP = """\
@@ -22,6 +23,7 @@ Ctrl-O        Show the running command's output, or else the last one whole; aga
 Ctrl-B        Send the running command to the background (in tmux, press it twice)
 Up, Ctrl-R    Go back through what you typed, or search it
 Ctrl-G        Write the message in $EDITOR
+Ctrl-V        Paste a picture; or drag its file here
 @path         Attach a file or a picture
 !command      Run a shell command yourself"""
 SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")  # from the terminals that can tell it from Enter
@@ -130,6 +132,17 @@ def _in_the_draft(keys: KeyBindings, ui: Interface) -> None:
     @keys.add("backspace", filter=here & Condition(lambda: buffer.document.text_before_cursor.endswith("]")))
     def backspace(_: KeyPressEvent) -> None:
         draft.backspace()
+
+    @keys.add(Keys.BracketedPaste, filter=here)
+    def paste(event: KeyPressEvent) -> None:
+        draft.paste(event.data)
+
+    @keys.add("c-v", filter=here)
+    async def paste_picture(_: KeyPressEvent) -> None:
+        try:
+            draft.add_picture(await pictures.from_clipboard(ui.conversation.agent.workspace.folders.spill))
+        except CommandError as error:
+            ui.status.hint = str(error)
 
     @keys.add("c-g", filter=here)
     @keys.add("c-x", "c-e", filter=here)

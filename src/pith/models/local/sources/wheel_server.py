@@ -17,7 +17,7 @@ from pith.models.local import machine
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="xllamacpp")
     parser.add_argument("library")
-    for name in ("--model", "--host", "--api-key-file", "--slot-save-path"):
+    for name in ("--model", "--mmproj", "--host", "--api-key-file", "--slot-save-path"):
         parser.add_argument(name)
     for name in ("--port", "--ctx-size", "--parallel", "--spec-ngram-simple-size-n", "--spec-ngram-simple-size-m"):
         parser.add_argument(name, type=int)
@@ -37,6 +37,8 @@ def parameters(library: Any, flags: argparse.Namespace) -> Any:
     params.use_jinja, params.ui = flags.jinja, not flags.no_webui
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = max(0, flags.threads or 0) or machine.cores()
     params.flash_attn_type = library.llama_flash_attn_type({"on": 1, "off": 0}.get(flags.flash_attn, -1))
+    if flags.mmproj:
+        params.mmproj.path = flags.mmproj
     if flags.api_key_file:
         params.api_keys = Path(flags.api_key_file).read_text().split()
     if flags.slot_save_path:

@@ -25,7 +25,7 @@ def is_pdf(path: Path, data: bytes) -> bool:
 
 async def read(data: bytes, first: int = 1, most: int = 0, room: int = parsing.MAX_TEXT) -> Pages:
     """As many whole pages as fit in `room` characters, and at least one. A negative `first` counts from the end."""
-    return Pages(*await parsing.parse("pith.host.files.pdf", data, first=first, most=most, room=room))
+    return Pages(*await parsing.parse("pith.host.pdf", data, first=first, most=most, room=room))
 
 
 def _extract(data: bytes, first: int, most: int, room: int) -> Pages:
