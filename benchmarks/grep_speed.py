@@ -24,7 +24,7 @@ SEARCHES = {  # the tool's arguments, those of rg, and a part of the right resul
     "files, one match": ({"pattern": "needle_[0-9]+", "output": "files"}, ["-l"], "f49999.py"),
     "count, 500 files match": ({"pattern": "def f[0-9]*77\\(", "output": "count"}, ["-c"], "in 500 files"),
     "every file matches": ({"pattern": "return"}, ["-n"], "more matches"),
-    "count, every file matches": ({"pattern": "return", "output": "count"}, ["-c"], "in 49,999 files"),
+    "count, every file matches": ({"pattern": "return", "output": "count"}, ["-c"], "count stopped"),
 }
 
 

@@ -111,11 +111,13 @@ def test_files_and_counts(find, work):
     assert find("grep", pattern="needle", glob="*.rs")[0].startswith("No files match *.rs.")
 
 
-def test_a_total_covers_the_files_that_are_not_shown(find, work):
+def test_a_total_covers_the_files_that_are_not_shown(find, work, monkeypatch):
     work.put({f"many/{n:03}.md": "straw\nstraw\n" for n in range(230)})
     counts, names = (find("grep", pattern="straw", output=output) for output in ("count", "files"))
     assert counts[0] == "[460 matching lines in 230 files.]"
     assert names[-2] == "many/199.md" and "more matches" in names[-1] and "more matches" in counts[-1]
+    monkeypatch.setattr("pith.plugins.find.MOST_COUNTED", 210)
+    assert "420 matching lines in 210 files. The count stopped" in find("grep", pattern="straw", output="count")[0]
 
 
 @pytest.mark.parametrize("output", ["lines", "files", "count"])

@@ -12,6 +12,7 @@ from pith.host.words import count
 from pith.plugins.find.scope import Scope
 
 MOST_FILES = 200
+MOST_COUNTED = 5000  # files; putting one to the rules that hide files takes longer than searching it
 MOST_MATCHES = 100
 LONGEST_LINE = 300
 SEARCH_SECONDS = 30
@@ -92,18 +93,19 @@ def setup(agent: CodingAgent) -> None:
 
 async def _by_file(agent: CodingAgent, counts: AsyncGenerator[tuple[str, int], None], counted: bool) -> list[str]:
     """A row for each file. Counts begin with their total, which covers the files that are not shown too."""
-    rows, files, total = [], 0, 0
+    rows, files, total, cut = [], 0, 0, False
     async with aclosing(counts):
         async for file, number in counts:
+            if cut := files == (MOST_COUNTED if counted else MOST_FILES):
+                break
             files, total = files + 1, total + number
             if files <= MOST_FILES:
                 name = agent.workspace.show(Path(file))
                 rows.append(f"{name}:{number}" if counted else name)
-            elif not counted:
-                break
     if counted and files:
-        rows.insert(0, f"[{count(total, 'matching line')} in {count(files, 'file')}.]")
-    return [*rows, MORE] if files > MOST_FILES else rows
+        end = " The count stopped there, and more files match." if cut else ""
+        rows.insert(0, f"[{count(total, 'matching line')} in {count(files, 'file')}.{end}]")
+    return [*rows, MORE] if cut or files > MOST_FILES else rows
 
 
 def _fitting(rows: list[str], room: int) -> list[str]:
