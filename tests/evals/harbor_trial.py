@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from harbor.agents.factory import AgentFactory
 from harbor.environments.base import ExecResult
 from harbor.models.agent.context import AgentContext
+from harbor.models.task.config import MCPServerConfig
 from harbor.utils.trajectory_validator import TrajectoryValidator
 
 
@@ -22,11 +23,21 @@ class FolderEnvironment:
         shutil.copytree(source_dir, target_dir, dirs_exist_ok=True)
 
 
-async def main(scratch, url):
+async def main(scratch, url, mcp_url, stand_in):
     (logs := scratch / "logs").mkdir()
+    servers = [
+        MCPServerConfig(name="on.stdio", transport="stdio", command=sys.executable, args=[stand_in, 'a "é"']),
+        MCPServerConfig(name="web", transport="streamable-http", url=mcp_url, headers={"Authorization": "Bearer ${T}"}),
+    ]
     agent = AgentFactory.create_agent_from_import_path(
-        "pith.evals.harbor:Pith", logs_dir=logs, model_name="scripted", extra_env={"PITH_BASE_URL": url}
+        "pith.evals.harbor:Pith",
+        logs_dir=logs,
+        model_name="scripted",
+        extra_env={"PITH_BASE_URL": url, "T": "made-up-token"},
+        mcp_servers=servers,
+        skills_dir=str(scratch / "my skills"),
     )
+    assert agent.capabilities.skills and agent.capabilities.mcp_servers and agent.capabilities.mcp_http_headers
     agent.place, agent.environment_logs_dir = str(scratch / "installed"), PurePosixPath(logs)
     context, environment = AgentContext(), FolderEnvironment()
     await agent.install(environment)
@@ -37,4 +48,4 @@ async def main(scratch, url):
     print(context.model_dump_json())
 
 
-asyncio.run(main(Path(sys.argv[1]), sys.argv[2]))
+asyncio.run(main(Path(sys.argv[1]), *sys.argv[2:]))

@@ -7,8 +7,10 @@ import pytest
 
 import pith
 from pith.testing import call, together
-from support.harness import need
+from support import mcp_stand_in
+from support.harness import Folder, need
 from support.install_servers import PARTS
+from support.server import Raw, document
 
 PYTHON = PARTS / "harbor/bin/python"
 
@@ -17,8 +19,16 @@ PYTHON = PARTS / "harbor/bin/python"
 @pytest.mark.timeout(900)
 def test_the_adapter_installs_pith_runs_it_and_writes_a_valid_trajectory(work, server, tmp_path):
     need(PYTHON.exists(), "Harbor: run scripts/parts/evals")
-    server.steps = [together(call("bash", command="echo made > a"), call("read", path="a"))]
+    Folder(tmp_path / "my skills").put({"tidy/SKILL.md": "---\ndescription: Tidy up.\n---\nSweep first."})
+
+    def receive(request):
+        return document(mcp_stand_in.answer(request, "over http")) if "id" in (request or {}) else Raw([], 202, {})
+
+    server.routes["/mcp"] = receive
+    given = [call("skill", name="tidy"), call("mcp__on_stdio__read_text_file"), call("mcp__web__read_text_file")]
+    server.steps = [together(call("bash", command="echo made > a"), call("read", path="a"), *given)]
     command = [PYTHON, Path(__file__).with_name("harbor_trial.py"), tmp_path, server.url]
+    command += [f"{server.origin}/mcp", mcp_stand_in.__file__]
     environment = os.environ | {"PYTHONPATH": str(Path(pith.__file__).parents[1])}
     done = subprocess.run(command, cwd=work.path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -27,3 +37,6 @@ def test_the_adapter_installs_pith_runs_it_and_writes_a_valid_trajectory(work, s
     steps = json.loads((tmp_path / "logs/trajectory.json").read_text())["steps"]
     [acted] = [step for step in steps if "tool_calls" in step]
     assert acted["observation"]["results"][1]["content"] == "1\tmade"
+    for words, result in zip(["Sweep first.", 'a "é"', "over http"], acted["observation"]["results"][2:], strict=True):
+        assert words in result["content"]
+    assert "Bearer made-up-token" in [headers["Authorization"] for headers in server.headers]

@@ -94,12 +94,17 @@ def gather(root: Path, folders: Folders) -> list[Item]:
     if variables := config.project_variables(root):
         rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
-    items += _file(root, project_files.PROJECT_SERVERS)
+    server_files = [folder / project_files.PROJECT_SERVERS for folder in project_files.server_folders(root)]
+    items += [item for path in server_files for item in _file(root, os.path.relpath(path, root))]
     for name in project_files.CLAUDE_SETTINGS:
         items += _claude_settings(root, name)
     tables = [project_files.read_table(root / name) for name in _WITH_COMMANDS] + project_files.claude_hooks(root)
-    for path in hook_scripts(tables, root) if items else []:
-        for script in _file(root, str(path.relative_to(root))):
+    scripts = hook_scripts(tables, root) if items else []
+    scripts += [
+        path for file in server_files[:-1] for path in hook_scripts(project_files.read_table(file), file.parent)
+    ]
+    for path in dict.fromkeys(scripts):
+        for script in _file(root, os.path.relpath(path, root)):
             items.append(script._replace(name=f"{script.name} (run by a hook or a server)"))
     return items
 

@@ -1,4 +1,4 @@
-"""pith as an installed agent of Harbor, which runs Terminal-TaskWorkspace: `-a pith.evals.harbor:Pith`."""
+"""pith as an installed agent of Harbor, which runs Terminal-Bench: `-a pith.evals.harbor:Pith`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ chmod -R a+rX .
 
 
 class Pith(BaseInstalledAgent):  # type: ignore[misc]
-    capabilities = AgentCapabilities(atif=True)
+    capabilities = AgentCapabilities(atif=True, skills=True, mcp_servers=True, mcp_http_headers=True)
     place = "/installed-agent/pith"
 
     @staticmethod
@@ -64,11 +64,27 @@ class Pith(BaseInstalledAgent):  # type: ignore[misc]
         # The container is the sandbox, and its tasks reach all over it. Some are graded on a server left running.
         words = [f"{self.place}/venv/bin/python", "-Im", "pith", "--yes", "--no-sandbox", "--add-dir", "/"]
         words += ["--set", "features.undo=false", "--set", "keep_running=true", "--output", "json"]
+        if self.mcp_servers:
+            words += [
+                "--set",
+                f"mcp_servers={_toml({server.name: self._entry(server) for server in self.mcp_servers})}",
+            ]
+            variables |= self.mcp_header_env.env
         words += [*(["--model", self.model_name] if self.model_name else []), "-p", "--", instruction]
         # Exits 3 and 4 are the model's failure, which the task's own tests will find.
         command = f"{shlex.join(words)} </dev/null >{logs}/outcome.json 2>{logs}/progress.log"
         command += f" || {{ code=$?; tail -n 5 {logs}/progress.log; [ $code = 3 ] || [ $code = 4 ]; }}"
+        if self.skills_dir:  # a task may name a folder that its image lacks
+            source, target = shlex.quote(self.skills_dir), f"{logs}/pith/skills"
+            command = f"[ ! -d {source} ] || {{ mkdir -p {target} && cp -RL {source}/. {target}; }}; {command}"
         await self.exec_as_agent(environment, command, env=variables | {"PITH_HOME": f"{logs}/pith"})
+
+    def _entry(self, server: Any) -> Json:
+        """Headers name variables, so that no credential is on the command line."""
+        if server.transport == "stdio":
+            return {"command": server.command, "args": server.args}
+        headers = {name: f"${{{ref}}}" for name, ref in self.mcp_header_env.refs.get(server.name, {}).items()}
+        return {"url": server.url, "type": server.transport, "headers": headers}
 
     def populate_context_post_run(self, context: Any) -> None:
         for journal in sorted(self.logs_dir.glob("pith/sessions/*/*.jsonl"))[-1:]:
@@ -110,6 +126,12 @@ def trajectory(journal: Path) -> Json:
         "final_metrics": {f"total_{key}": value for key, value in _metrics(total).items()}
         | {"total_steps": len(steps)},
     }
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _agent_step(reply: Reply) -> Json:

@@ -84,6 +84,7 @@ class TaskWorkspace:
         own = Folders.find()
         hidden = [*self.job.hidden, *map(str, (own.config, own.state, cache_folder("work")))]
         hidden += options.pop("hidden_dirs", [])
+        hidden.append(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude")  # its instructions would enter the prompt
         if "sandbox" in self.job.settings:  # the one setting that also applies to grading and the oracle
             options["sandbox"] = self.job.settings["sandbox"]
         options.update(mode="yes", hidden_dirs=hidden)

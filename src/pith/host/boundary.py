@@ -17,7 +17,7 @@ from pith.host.git import repository
 
 # What pith keeps in its own folders and acts on later.
 OWN_SETTINGS = ("config.toml", "plugins", "agents", "trust", "consent")
-_OWN_RECORDS = ("sessions", "checkpoints", "mask-key", credentials.FILE)
+_OWN_RECORDS = ("sessions", "checkpoints", "mask-key", "mcp-logins", credentials.FILE)
 
 
 class Access(Enum):

@@ -5,6 +5,7 @@ from pathlib import Path
 from pith.core.messages import Json
 from pith.host.files import structured
 from pith.host.files.text import NotText, read_text
+from pith.host.git import repository
 
 PROJECT_CONFIG = ".pith/config.toml"
 PROJECT_PLUGINS = ".pith/plugins"
@@ -36,6 +37,12 @@ def read_table(path: Path) -> Json:
         return structured.from_toml(read_text(path)) if path.suffix == ".toml" else read_json(path)
     except (OSError, ValueError):
         return {}
+
+
+def server_folders(root: Path) -> list[Path]:
+    """The folders whose .mcp.json applies in `root`, from the repository's top down."""
+    top = repository.project_of(root)
+    return [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(top)]
 
 
 def claude_hooks(root: Path) -> list[object]:

@@ -27,10 +27,9 @@ def log(line):
 def chatter():
     while True:
         with lock:
-            print("banner {\n" * 5, flush=True)
+            print("banner {\n" * 200, flush=True)
             print("noise " * 2000, file=sys.stderr)
         send(method="notifications/message", params={"level": "info", "data": "chat"})
-        time.sleep(0.02)
 
 
 def text(words, **more):

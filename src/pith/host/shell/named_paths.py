@@ -13,6 +13,7 @@ from pith.host.shell.syntax import parse
 MOST_WORDS = 200
 MOST_MATCHES = 50  # of one word with a wildcard
 _RUN_A_FILE = re.compile(r"(python|node|ruby|perl|php|deno|bun|tsx|uv|npx|env|source|\.|(ba|z|da)?sh)[\d.]*")
+_PROJECT = re.compile(r"^\$\{?\w*(PROJECT_DIR|PWD)(:-[^}]*)?\}?/")
 
 
 def named_paths(command: str, cwd: Path) -> list[Path]:
@@ -43,11 +44,12 @@ def _words(command: str) -> list[str]:
 def hook_scripts(configuration: object, root: Path) -> list[Path]:
     """The project's files that hooks and MCP servers run, outside the sandbox: from each table with a `command`."""
     found = []
-    for command in _commands(configuration):
+    for command, cwd in _commands(configuration):
         for part in parse(command).parts:
             for word in part.words if part.kind == "command" else []:
-                name = re.sub(r"^\$\{?\w*(PROJECT_DIR|PWD)\}?/", "", word.unquoted)
-                path = Path(os.path.realpath(root / name.replace("\0", "")))
+                name, from_root = _PROJECT.subn("", word.unquoted)
+                folder = "" if from_root else _PROJECT.sub("", f"{cwd}/") if cwd else ""
+                path = Path(os.path.realpath(root / os.path.join(folder, name).replace("\0", "")))
                 if _RUN_A_FILE.fullmatch(os.path.basename(name)) or name.startswith("-") or name == "run":
                     continue
                 if path.is_relative_to(root) and os.path.isfile(path):
@@ -56,10 +58,12 @@ def hook_scripts(configuration: object, root: Path) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def _commands(value: object) -> Iterator[str]:
+def _commands(value: object) -> Iterator[tuple[str, object]]:
+    """Each with its `cwd`, if it has one."""
     if isinstance(value, dict) and isinstance(command := value.get("command"), str):
         arguments = value.get("args")
-        yield f"{command} {shlex.join(map(str, arguments))}" if isinstance(arguments, list) else command
+        line = f"{command} {shlex.join(map(str, arguments))}" if isinstance(arguments, list) else command
+        yield line, value.get("cwd")
     elif isinstance(value, dict | list | tuple):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _commands(inner)

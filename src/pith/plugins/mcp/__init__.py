@@ -29,9 +29,9 @@ class Servers(list[Server]):
 def setup(agent: CodingAgent) -> None:
     servers = agent.top.state(Servers)
     if not agent.parent:
-        servers += [Server(agent, name, definition) for name, definition in settings.enabled_servers(agent).items()]
+        servers += [Server(agent, name, found) for name, found in settings.enabled_servers(agent).items()]
     by_name = {server.name: ServerTools(agent, server) for server in servers}
-    about = "Show the MCP servers; `/mcp NAME` shows one, and `/mcp restart NAME` restarts it."
+    about = "Show the MCP servers; `/mcp [restart|login] NAME` is for one."
     agent.command("/mcp", about)(partial(_command, agent, by_name))
     if not servers:
         return
@@ -77,9 +77,10 @@ def setup(agent: CodingAgent) -> None:
 
 
 async def _command(agent: CodingAgent, by_name: dict[str, ServerTools], words: str) -> str:
-    name = words.removeprefix("restart ").strip()
+    action, _, name = words.partition(" ") if words.startswith(("restart ", "login ")) else ("", "", words)
+    name = name.strip()
     if not by_name:
-        return "There are no MCP servers. Name them in config.toml, or in a trusted project's .mcp.json."
+        return "There are no MCP servers. Add one with `pith mcp add`, or in a trusted project's .mcp.json."
     if not name:
         starting = [tools.server.ready() for tools in by_name.values() if tools.server.state == "starting"]
         with suppress(TimeoutError):  # `pith -p /mcp` cannot ask again, so it waits for all
@@ -87,7 +88,11 @@ async def _command(agent: CodingAgent, by_name: dict[str, ServerTools], words: s
         return "\n".join(tools.status() for tools in by_name.values())
     if not (tools := by_name.get(name)):
         raise CommandError(f"There is no MCP server {name!r}. The servers are: {', '.join(by_name)}.")
-    if name != words:
+    if action == "login":
+        if not agent.can_ask:
+            raise CommandError(f"Logging in needs someone at a browser. Run `pith mcp login {name}` in a terminal.")
+        await tools.server.log_in()
+    if action:
         await tools.server.stop()
     try:
         await tools.server.ready()

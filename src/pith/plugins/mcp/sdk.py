@@ -6,10 +6,9 @@ import json
 import logging
 import os
 import re
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import httpx2
@@ -20,19 +19,31 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError, SessionNotFoundError
 
-from pith import Image, Json, Output, ToolSpec
+from pith import Image, Json, Output, ToolSpec, __version__
 from pith.host.control_codes import plain
 from pith.host.files import images
 from pith.host.shell.program import BASH
+from pith.plugins.mcp import repair
 from pith.plugins.mcp.catalogue import Catalogue, Prompt
 from pith.plugins.mcp.settings import McpServer
 
-ABOUT = types.Implementation(name="pith", version=version("pith-agent"))
+ABOUT = types.Implementation(name="pith", version=__version__)
 MAX_PAGES = 200
 MAX_EVENT = 64 << 20
 # The SDK does not show its process. So a shell reports the exit code, and ends what the server left running.
-_LAUNCHER = r'trap : TERM PIPE; (exec "$@"); printf "\0exit %d\n" $? >&2; kill -- -$$'
+_LAUNCHER = r"""trap : TERM PIPE
+{ trap : TERM PIPE; (exec "${@:3}"); printf "\0exit %d\n" $? >&2; kill -- -$$; } |
+(trap "" TERM; exec "$1" -ISc "$2")"""
+# The SDK is slow over each line, so an answer would wait behind a flood of stray output or log messages.
+_ONLY_MESSAGES = """
+import sys
+for line in sys.stdin.buffer:
+    if b'"jsonrpc"' in line and (b'"id"' in line or b'"notifications/message"' not in line):
+        sys.stdout.buffer.write(line)
+        sys.stdout.flush()
+"""
 
+repair.accept_broken_text()
 for _name in ("mcp", "client"):  # with no handler, the SDK's tracebacks would be printed
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
@@ -45,11 +56,11 @@ class Connection:
         client, capabilities = self._client, self._client.server_capabilities
         tools = await _pages(client.list_tools, "tools") if capabilities.tools else []
         prompts = []
-        with suppress(MCPError):  # some servers claim prompts and have none; their tools are still good
+        with suppress(MCPError, ValueError):  # some servers claim prompts and have none; their tools are still good
             prompts = await _pages(client.list_prompts, "prompts") if capabilities.prompts else []
         return Catalogue(
             instructions=client.instructions or "",
-            tools=tuple(map(_spec, tools)),
+            tools=tuple(ToolSpec(tool.name, tool.description, tool.input_schema) for tool in tools),
             prompts=tuple(map(_prompt, prompts)),
             has_resources=capabilities.resources is not None,
         )
@@ -57,8 +68,8 @@ class Connection:
     async def call(self, name: str, arguments: Json) -> Output:
         result = await self._client.call_tool(name, arguments)
         text, pictures = _flatten(result.content)
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
+        if result.structured_content is not None and not _repeats(result.structured_content, result.content):
+            text = f"{text}\n{json.dumps(result.structured_content, ensure_ascii=False)}".lstrip("\n")
         return Output(text or "(no output)", pictures, failed=bool(result.is_error))
 
     async def list_resources(self) -> Output:
@@ -93,7 +104,7 @@ class Connection:
 
 @asynccontextmanager
 async def connect(
-    server: McpServer, root: Path, changed: Callable[[], None], on_exit: Callable[[Exception], None]
+    server: McpServer, auth: httpx2.Auth | None, changed: Callable[[], None], on_exit: Callable[[Exception], None]
 ) -> AsyncIterator[Connection]:
     async def on_message(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification | types.PromptListChangedNotification):
@@ -108,18 +119,23 @@ async def connect(
     async with AsyncExitStack() as stack:
         transport: Any
         if server.command:
-            transport = _stdio(server, root, on_exit)
+            transport = _stdio(server, on_exit)
         elif server.type == "sse":
-            transport = sse_client(str(server.url), server.headers, 30, 86_400, max_sse_event_size=MAX_EVENT)
+            transport = sse_client(str(server.url), server.headers, 30, 86_400, auth=auth, max_sse_event_size=MAX_EVENT)
         else:
             timeout, hooks = httpx2.Timeout(30, read=None), {"response": [on_response]}
             http = await asyncio.to_thread(  # it reads the system's certificates
-                httpx2.AsyncClient, headers=server.headers, timeout=timeout, event_hooks=hooks
+                httpx2.AsyncClient, headers=server.headers, auth=auth, timeout=timeout, event_hooks=hooks
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(str(server.url), http_client=http, max_sse_event_size=MAX_EVENT)
         client = Client(
-            transport, message_handler=on_message, client_info=ABOUT, cache=None, validate_tool_results=False
+            transport,
+            message_handler=on_message,
+            client_info=ABOUT,
+            cache=None,
+            validate_tool_results=False,
+            middleware=[repair.tool_lists],
         )
         try:
             await stack.enter_async_context(client)
@@ -134,7 +150,7 @@ async def connect(
 
 
 @asynccontextmanager
-async def _stdio(server: McpServer, root: Path, on_exit: Callable[[Exception], None]) -> AsyncIterator[Any]:
+async def _stdio(server: McpServer, on_exit: Callable[[Exception], None]) -> AsyncIterator[Any]:
     loop, (reader, writer), tail = asyncio.get_running_loop(), os.pipe(), b""
 
     def read_stderr() -> None:
@@ -145,8 +161,9 @@ async def _stdio(server: McpServer, root: Path, on_exit: Callable[[Exception], N
             advice = ". Check its `command`" if code in (126, 127) else ""
             on_exit(ConnectionError(f"it exited with code {code}: {output[-400:]}".rstrip(": ") + advice))
 
-    arguments = ["--norc", "-pc", _LAUNCHER, "bash", os.path.expanduser(str(server.command)), *server.args]
-    launch = StdioServerParameters(command=BASH, args=arguments, env=server.env, cwd=root)
+    command = [os.path.expanduser(str(server.command)), *server.args]
+    arguments = ["--norc", "-pc", _LAUNCHER, "bash", sys.executable, _ONLY_MESSAGES, *command]
+    launch = StdioServerParameters(command=BASH, args=arguments, env=server.env, cwd=server.cwd)
     with open(reader), open(writer, "w") as errlog:
         loop.add_reader(reader, read_stderr)
         try:
@@ -168,11 +185,20 @@ async def _pages(ask: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
     return items
 
 
-def _spec(tool: types.Tool) -> ToolSpec:
-    schema = {key: value for key, value in tool.input_schema.items() if key != "$schema"}
-    properties = schema.get("properties")
-    schema |= {"type": "object", "properties": properties if isinstance(properties, dict) else {}}
-    return ToolSpec(tool.name, (tool.description or tool.title or "").strip()[:2000], schema)
+def _repeats(data: object, blocks: list[Any]) -> bool:
+    """Whether the blocks already hold this data. The SDKs wrap a plain result in an object with one key."""
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+    values = list(map(_parsed, texts))
+    forms = [*texts, *values, texts, values, [block.model_dump(by_alias=True, exclude_none=True) for block in blocks]]
+    inner = list(data.values()) if isinstance(data, dict) and len(data) == 1 else []
+    return bool(blocks) and any(value in forms for value in (data, *inner))
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _prompt(prompt: types.Prompt) -> Prompt:

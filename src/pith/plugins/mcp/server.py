@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
@@ -19,6 +19,7 @@ from pith.plugins.mcp import settings
 from pith.plugins.mcp.catalogue import Catalogue
 
 if TYPE_CHECKING:
+    from pith.plugins.mcp.oauth import Login
     from pith.plugins.mcp.sdk import Connection
 
 HEAD_START = 0.3  # seconds that the first request gets before the SDK's import competes with it
@@ -26,17 +27,21 @@ RELISTING_PAUSE = 0.5
 
 
 class Server:
-    def __init__(self, agent: CodingAgent, name: str, definition: settings.McpServer) -> None:
-        self._agent, self.name, self.definition = agent, name, definition
+    def __init__(self, agent: CodingAgent, name: str, found: settings.Found) -> None:
+        self._agent, self.name, self._found, self.definition = agent, name, found, found.server
         self.state: Literal["stopped", "starting", "ready", "failed"] = "stopped"
         self.error = ""
         self.on_ready: Callable[[], None] = lambda: None  # also when its catalogue changes
-        digest = hashlib.sha256(repr((name, definition, agent.workspace.root)).encode(errors="replace")).hexdigest()
+        digest = hashlib.sha256(repr((name, found.server, found.project)).encode(errors="replace")).hexdigest()
         self._cache = agent.workspace.folders.cache / "mcp" / f"{digest[:24]}.json"
         self.catalogue = Catalogue()  # cached, so that its tools are known before it has started
         with suppress(ValueError):  # a cache from a newer pith is fetched again
             self.catalogue = stored.read(self._cache, Catalogue, ValueError) or self.catalogue
         self._credentials: list[str] = []
+        self._tokens: frozenset[str] = frozenset()  # replaced whole, as tools filter from their own threads
+        self._login: Login | None = None
+        if found.server.url:
+            agent.filter.add(lambda text: _hide(text, self._tokens))
         self._connection: Connection | None = None
         self._task: asyncio.Task[None] | None = None
         self._settled, self._wanted = asyncio.Event(), asyncio.Event()
@@ -64,6 +69,10 @@ class Server:
             raise ToolError(f"Not run: the MCP server {self.name} is down: {self.error or 'it was stopped'}")
         return self._connection
 
+    async def log_in(self) -> None:
+        login = await self._prepare_login(settings.for_login(self.name, self._found, self._agent.variables))
+        await login.log_in(lambda text: self._agent.emit(Notice("mcp", text)))
+
     async def send(self, request: Callable[[Connection], Awaitable[Output]]) -> Output:
         """A request is never sent twice, whatever becomes of the connection."""
         connection = await self.ready()
@@ -73,6 +82,8 @@ class Server:
         except TimeoutError:
             raise ToolError(f"The MCP server {self.name} gave no answer in {seconds:g} s. {unsure}") from None
         except Exception as error:
+            if self._login and (problem := self._login.explain(error)):
+                raise ToolError(f"Not run by the MCP server {self.name}: {problem}.") from None
             if connection.is_server_error(error):
                 raise ToolError(self._mask(f"The MCP server {self.name} says: {error}")) from None
             if self._connection is connection:
@@ -89,7 +100,7 @@ class Server:
 
         try:
             await _cancel(previous)
-            definition = settings.expanded(self.definition, self._agent.variables)
+            definition = settings.expanded(self._found, self._agent.variables)
             self._credentials = settings.credentials(definition)
             # The user's environment, less the keys that commands may not see.
             inherited = {name: value for name, value in os.environ.items() if name in workspace.shell.environment}
@@ -97,7 +108,8 @@ class Server:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), HEAD_START)
             sdk = await asyncio.to_thread(import_module, "pith.plugins.mcp.sdk")
-            async with sdk.connect(definition, workspace.root, changed.set, fail) as connection:
+            auth = (await self._prepare_login(definition)).auth if not settings.why_no_login(definition) else None
+            async with sdk.connect(definition, auth, changed.set, fail) as connection:
                 while True:
                     changed.clear()
                     if (found := await connection.catalogue()) != self.catalogue:
@@ -112,20 +124,33 @@ class Server:
         except Exception as error:
             fail(error)
 
+    async def _prepare_login(self, definition: settings.McpServer) -> Login:
+        def learn(token: str) -> None:
+            self._tokens |= {token} if len(token) >= 8 else set()
+
+        oauth = await asyncio.to_thread(import_module, "pith.plugins.mcp.oauth")
+        self._login = self._login or oauth.Login(self.name, definition, self._agent.workspace.folders, learn)
+        return self._login
+
     def _fail(self, error: BaseException) -> None:
         """Only the first cause is kept, since the later ones follow from it."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self.state in ("starting", "ready"):
-            reason = " ".join(self._mask(str(error)).split())[:500] or type(error).__name__
+            problem = (self._login and self._login.explain(error)) or str(error)
+            reason = " ".join(self._mask(problem).split())[:500] or type(error).__name__
             self._connection, self.state, self.error = None, "failed", reason.rstrip(".") + "."
             self._settled.set()
             self._agent.emit(Notice("mcp", f"The MCP server {self.name} is down: {self.error}", "warning"))
 
     def _mask(self, text: str) -> str:
-        for credential in self._credentials:
-            text = text.replace(credential, "[hidden]")
-        return text
+        return _hide(text, [*self._credentials, *self._tokens])
+
+
+def _hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "[hidden]")
+    return text
 
 
 async def _cancel(task: asyncio.Task[None] | None) -> None:

@@ -40,6 +40,12 @@ SUBCOMMANDS = {
         r"|show|list|path|edit|(get|unset)( \S+)?|set( \S+)*",
         "show get set unset path edit",
     ),
+    "mcp": Subcommand(
+        "ui.cli.mcp",
+        "add, list or remove MCP servers, or log in to one",
+        r"|list|(add|remove|rm|login|logout)( \S+)?|add \S+ (\S*/\S*|npx|bunx|uvx?|node|python3?|docker)( \S+)*",
+        "list add remove login logout",
+    ),
     "doctor": Subcommand("ui.cli.doctor", "check the set-up, and say how to fix each problem"),
     "local": Subcommand(
         "ui.cli.local", "manage the model that pith runs on this machine", actions="list pull status stop remove"

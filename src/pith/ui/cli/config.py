@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -133,6 +134,13 @@ def _unset(path: Path, parts: list[str]) -> None:
     _write(path, changed)
 
 
+def put(path: Path, parts: list[str], value: Any) -> None:
+    """Set one key to a value, or remove it with None."""
+    changed = _changed(_read(path), parts, _ABSENT if value is None else value)
+    _check(structured.from_toml(changed), path)
+    _write(path, changed)
+
+
 def _edit(path: Path) -> None:
     """On a copy, so that a mistake never stops another pith from starting."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
@@ -186,10 +194,19 @@ def _changed(source: str, parts: list[str], value: Any) -> str:
                 del inner[parts[-1]]
             else:
                 inner[parts[-1]] = deepcopy(value)
-        changed = document.as_string()
+        changed = _with_next_heading(source, document.as_string())
         if _without_empty_tables(structured.from_toml(changed)) == _without_empty_tables(wanted):
             return changed
     raise SettingsError(f"Cannot change {'.'.join(parts)} in place. Use `pith config edit`.")
+
+
+def _with_next_heading(source: str, changed: str) -> str:
+    """tomlkit removes with a table the comments that follow it, which are about the next one."""
+    old, new = source.splitlines(keepends=True), changed.splitlines(keepends=True)
+    for kind, start, end, at, _ in reversed(SequenceMatcher(None, old, new, autojunk=False).get_opcodes()):
+        if kind == "delete" and (comments := re.search(r"(?m)(?:^[ \t]*#.*\n\s*)+\Z", "".join(old[start:end]))):
+            new.insert(at, comments[0])
+    return "".join(new)
 
 
 def _without_empty_tables(table: Json) -> Json:
