@@ -105,7 +105,7 @@ class Login:
         while error and not isinstance(error, oauth.OAuthError):
             error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
         if not isinstance(error, oauth.AuthorizationRequiredError):
-            return f"its login cannot be used: {_reason(error)}" if error else None
+            return f"its login cannot be used: {_reason(error)}" if isinstance(error, oauth.OAuthError) else None
         self._challenge = error.challenge
         command = f"`pith mcp login {shlex.quote(self._name)}`"
         if error.challenge and error.challenge.insufficient_scope:
