@@ -1,6 +1,7 @@
 """Mode auto, commands in plan mode, and leaving the sandbox."""
 
 import json
+import os
 import socket
 
 import pytest
@@ -95,7 +96,11 @@ def test_a_rule_to_leave_covers_only_its_program_and_none_of_the_models_exports(
     assert user.asked[0].options[1] == "always in this project: Unsandboxed(git push *)"
     push = f"git push {elsewhere.path} main:other"
     others = [f"{push} && touch x", f"A=1 {push}", f"cd nested && {push}", f"{push} > log", f"{push}; cat /etc/hosts"]
+    others.append(f"{push} --receive-pack=true")
+    work.put({"bin/git": "#!/bin/sh\n"})
+    (work / "bin/git").chmod(0o755)
     later = trial(sandbox=back_end)
+    later.agent.workspace.shell.set_variables({"PATH": f"{work / 'bin'}:{os.environ['PATH']}"})
     later.run(call("bash", command="export GIT_DIR=nowhere"), outside(f"{push} 2>&1 | tail -1"), *map(outside, others))
     assert [result.status for result in later.results] == ["ok", "ok"] + ["denied"] * len(others)
     assert elsewhere.git("branch", "--format=%(refname:short)").split() == ["main", "other"]

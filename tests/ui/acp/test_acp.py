@@ -163,6 +163,7 @@ def test_modes_commands_attachments_limits_and_errors(connect, server, work, sta
     async def scene():
         async with connect("--max-steps", "2", mcp_servers=[small]) as editor:
             assert editor.opened.modes.current_mode_id == "ask"
+            assert "auto" in [mode.id for mode in editor.opened.modes.available_modes]
             await editor.agent.set_session_mode(session_id=editor.session, mode_id="yes")
             await editor.until(lambda: "yes" in [update.current_mode_id for update in editor.seen("current_mode")])
             server.steps = [call("mcp__s__echo", text="hi"), call("write", path="new", content="1\n")]

@@ -233,8 +233,12 @@ class Shell:
             remove_folder(self._temp)
 
     def _variables_for(self, command: str, confined: bool) -> dict[str, str]:
-        without_exports = not confined or (command == self.exempted and not self._exempted_with_exports)
-        return self.environment if without_exports else self.variables
+        if confined and command == self.exempted and not self._exempted_with_exports:
+            # Nor may a program that the model put in an activated .venv/bin stand in for the one that was allowed.
+            folders = filter(os.path.isabs, os.get_exec_path(self.environment))
+            path = (folder for folder in folders if not Path(folder).resolve().is_relative_to(self.root))
+            return self.environment | {"PATH": os.pathsep.join(path)}
+        return self.variables if confined else self.environment
 
     def _drop_ended(self) -> None:
         self._live = {process: marked for process, marked in self._live.items() if process.alive()}

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
@@ -16,6 +17,8 @@ from pith.host.shell.syntax import Part
 from pith.plugins.permissions import auto, command_patterns, modes
 from pith.plugins.permissions.read_only import Step, analyze, exposure
 from pith.plugins.permissions.rules import Remembered, Rule, Rules, RuleSettings, exact_pattern
+
+_GIT_RUNS_A_PROGRAM = re.compile(r"git .*(--(exe|rece|upl)|::|[$`])", re.S)  # such as --receive-pack, even shortened
 
 
 class Requirement(NamedTuple):
@@ -195,7 +198,8 @@ class Policy:
         # Beside a program that is allowed, a filter such as `| tail` is fine.
         parts = [step.part for step in found.steps if step.reads is None or any(True for _ in self._exposures(step))]
         plain = all(part.kind == "command" and not (part.assignments or _moves(part)) for part in parts)
-        if not (found.clear and parts and plain):
+        names_a_program = any(map(_GIT_RUNS_A_PROGRAM.match, command_patterns.all_forms(command)))
+        if not (found.clear and parts and plain) or names_a_program:
             yield Requirement(rule=f"Unsandboxed({exact_pattern(command.strip())})", mandatory=True)
             return
         for part in parts:

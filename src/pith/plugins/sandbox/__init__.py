@@ -1,5 +1,7 @@
 import os
 import shutil
+from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -43,11 +45,17 @@ def setup(agent: CodingAgent) -> None:
     if back_end != "none":
         network = settings.network and agent.settings.network
         sandbox = backends.Sandbox(back_end, agent.workspace.boundary, network=network)
-        writer = git_config.ConfigWriter(agent.workspace.boundary)
-        agent.on("session_end")(writer.close)
-        shell.confine(sandbox, writer.wrapper_folder if shutil.which("git") else None)
+        shell.confine(sandbox, _wrap_git(agent))
         shell.set_variables({"TMPDIR": str(agent.workspace.boundary.temp)})
         _explain_failures(agent, sandbox)
+
+
+def _wrap_git(agent: CodingAgent) -> Callable[[], Path] | None:
+    if not (program := shutil.which("git")):
+        return None
+    writer = git_config.ConfigWriter(agent.workspace.boundary, program)
+    agent.on("session_end")(writer.close)
+    return writer.wrapper_folder
 
 
 def _warnings(agent: CodingAgent, back_end: str) -> list[str]:

@@ -50,7 +50,8 @@ def _is_harmless(key: str, value: str) -> bool:
 
 
 class ConfigWriter:
-    def __init__(self, boundary: Boundary) -> None:
+    def __init__(self, boundary: Boundary, program: str) -> None:
+        self._program = os.path.abspath(program)
         self._boundary, self._repositories = boundary, boundary.git_folders
         self._folder = boundary.temp / f"git-{os.urandom(4).hex()}"
         self._requests: int | None = None
@@ -60,7 +61,7 @@ class ConfigWriter:
         if not os.path.lexists(self._folder):
             self.close()
             temp = self._boundary.make_temp()
-            places = f"own={shlex.quote(str(self._folder))} temp={shlex.quote(str(temp))}"
+            places = "git={} own={} temp={}".format(*map(shlex.quote, map(str, (self._program, self._folder, temp))))
             head = f"#!{BASH}\n{places} repositories=({shlex.join(map(str, self._repositories))})\n"
             self._folder.mkdir(0o700)
             folder = os.open(self._folder, os.O_DIRECTORY | os.O_NOFOLLOW)  # a job could swap it for a link

@@ -1,5 +1,5 @@
 # Stands in for git in the sandbox, where the repository's config is read-only. git_config.py puts before it:
-# $own (this script's folder), $temp, and $repositories (the git folders whose config pith writes).
+# $git, $own (this script's folder), $temp, and $repositories (the git folders whose config pith writes).
 #
 # A command that may write the config runs in a mirror of the git folder: links to all but HEAD and the config,
 # which are copies. The new config then goes to pith, which saves it if it is harmless.
@@ -9,23 +9,23 @@ options=() words=("$@")
 while [[ $1 == -* ]]; do
     case $1 in
         -C | -c) options+=("$1" "$2") && shift ;;
-        --git-dir* | --work-tree* | --bare) exec git "${words[@]}" ;;
+        --git-dir* | --work-tree* | --bare) exec "$git" "${words[@]}" ;;
     esac
     shift
 done
 case $1 in
     branch | checkout | switch | remote | config) ;;
-    push | pull | fetch) [[ " $* " =~ \ (-[a-z]*u[a-z]*|--set-up[a-z]*)\  ]] || exec git "${words[@]}" ;;
-    *) exec git "${words[@]}" ;;
+    push | pull | fetch) [[ " $* " =~ \ (-[a-z]*u[a-z]*|--set-up[a-z]*)\  ]] || exec "$git" "${words[@]}" ;;
+    *) exec "$git" "${words[@]}" ;;
 esac
 { read -r common && read -r folder && read -r top; } < <(
-    git "${options[@]}" rev-parse --path-format=absolute --git-common-dir --git-dir --show-toplevel 2>/dev/null
-) || exec git "${words[@]}"
+    "$git" "${options[@]}" rev-parse --path-format=absolute --git-common-dir --git-dir --show-toplevel 2>/dev/null
+) || exec "$git" "${words[@]}"
 name=pith-$$-$RANDOM mirror=
 for repository in "${!repositories[@]}"; do
     [[ ${repositories[repository]} == "$common" && $folder/ == "$common"/* ]] && mirror=$common/$name && break
 done
-[[ $mirror ]] && mkdir "$mirror" 2>/dev/null || exec git "${words[@]}"
+[[ $mirror ]] && mkdir "$mirror" 2>/dev/null || exec "$git" "${words[@]}"
 
 shopt -s nullglob
 linked=()
@@ -62,4 +62,4 @@ finish() {
 trap finish EXIT
 trap 'exit 143' HUP INT TERM
 [[ $folder == "$common" ]] || export GIT_COMMON_DIR=$mirror
-GIT_DIR=$mirror${folder#"$common"} GIT_WORK_TREE=$top git "${words[@]}"
+GIT_DIR=$mirror${folder#"$common"} GIT_WORK_TREE=$top "$git" "${words[@]}"
