@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -29,7 +30,12 @@ def test_the_adapter_installs_pith_runs_it_and_writes_a_valid_trajectory(work, s
     server.steps = [together(call("bash", command="echo made > a"), call("read", path="a"), *given)]
     command = [PYTHON, Path(__file__).with_name("harbor_trial.py"), tmp_path, server.url]
     command += [f"{server.origin}/mcp", mcp_stand_in.__file__]
-    environment = os.environ | {"PYTHONPATH": str(Path(pith.__file__).parents[1])}
+    # Harbor's environment is kept between runs, so the dependencies that it has on record for pith may be old.
+    source = Path(pith.__file__).parents[1]
+    needed = tomllib.loads((source.parent / "pyproject.toml").read_text())["project"]["dependencies"]
+    metadata = "Name: pith-agent\n" + "".join(f"Requires-Dist: {line}\n" for line in needed)
+    Folder(tmp_path / "metadata").put({"pith_agent-0.dist-info/METADATA": metadata})
+    environment = os.environ | {"PYTHONPATH": f"{tmp_path}/metadata:{source}", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     done = subprocess.run(command, cwd=work.path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert work.files() == {"a": b"made\n"}

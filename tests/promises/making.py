@@ -1,10 +1,13 @@
 """Runs the product until it has stored one of everything. No test uses this: they read what it once made."""
 
+import asyncio
 import json
 import os
 import sys
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
+from urllib.request import urlopen
 
 import msgspec
 from promises import archive
@@ -13,9 +16,12 @@ from promises.driving import MCP_SERVERS, at_the_prompt, play, serve_two_models
 import pith
 from pith.host import credentials
 from pith.host.folders import Folders
+from pith.plugins.mcp.oauth import Login
+from pith.plugins.mcp.settings import McpServer
 from pith.testing import ScriptedModel, call, together
 from support.harness import Command, Folder
 from support.hub import Hub, gguf
+from support.oauth_mcp_server import serving
 from support.pictures import png
 
 PLUGIN = '''\
@@ -63,6 +69,7 @@ def make(base, server):
     _evaluation(app, server)
     _worktree(repository)
     _mcp_cache(app)
+    _mcp_login()
     for path in home.path.glob("pith/sessions/my-*/*"):  # so that the one below is the only one
         path.unlink()
     for name, rows in zip(("files", "messages"), _session(app), strict=True):
@@ -167,6 +174,11 @@ def _mcp_cache(app):
     os.environ["NAMES"] = "former"  # a tool that the server has only now
     model = ScriptedModel(call("mcp", server="s"), "Listed.")
     play(app.path, "List its tools.", model=model, mcp_servers=MCP_SERVERS)
+
+
+def _mcp_login():
+    with serving() as desk, patch("webbrowser.open", lambda url: urlopen(url).close()):
+        asyncio.run(Login("desk", McpServer(url=desk.url), Folders.find()).log_in(lambda text: None))
 
 
 def _history(app, server):

@@ -3,6 +3,7 @@
 Each stored-VERSION.txt is what that release wrote when making.py drove it. Never change one after its release.
 """
 
+import asyncio
 import json
 import re
 from contextlib import closing
@@ -14,6 +15,9 @@ from promises import archive
 from promises.driving import MCP_SERVERS, at_the_prompt, play, serve_two_models
 
 import pith
+from pith.host.folders import Folders
+from pith.plugins.mcp.oauth import Login
+from pith.plugins.mcp.settings import McpServer
 from pith.testing import ScriptedModel, call
 from support.harness import Folder
 from support.terminal import UP
@@ -175,6 +179,14 @@ def test_a_downloaded_model(cli):
 def test_saved_keys(cli, state):
     wanted = "https://models.example/v1  a key" if (state / "credentials.json").exists() else "Nothing is saved"
     assert wanted in cli("login", "list").stdout
+
+
+def test_an_mcp_login(state):
+    if not (state / "mcp-logins").exists():
+        pytest.skip("this release had no logins")
+    [url] = set(re.findall(r"http://[\d.:]+/mcp", only(state, "mcp-logins/*").read_text()))
+    tokens = asyncio.run(Login("desk", McpServer(url=url), Folders.find()).auth.get_tokens())
+    assert (tokens.access_token, tokens.refresh_token) == ("plain.words.0.a", "plain.words.0.r")
 
 
 def test_eval_results(cli, state):
