@@ -33,7 +33,7 @@ def test_every_public_name_seam_and_event_is_mentioned():
 
 def test_every_slash_command_is_mentioned(reader):
     [listing] = reader.talk(["/help"])
-    commands = set(re.findall(r"(?m)^/\w+", listing))
+    commands = set(re.findall(r"(?m)^/[\w-]+", listing))
     assert "/undo" in commands and commands - {text.split()[0] for text in INLINE} == set()
 
 
