@@ -87,7 +87,7 @@ def test_a_bug_that_no_test_shows_is_reproduced_first_and_the_test_is_not_added(
     work.put({"ages.py": AGES, "test_ages.py": TESTS.format(30)})
     tests = [
         f"```python\ndef test_bug():\n    assert {check}\n```"
-        for check in ("is_adult(40)", "adult(18)", "is_adult(18)")
+        for check in ("is_adult(40)", "adult(18)", "is_adult(18) == 'no fix gives this'", "is_adult(18)")
     ]
     fixes = [f"```python\n{AGES.replace('> 18', new)}```" for new in ("> 19", ">= 18")]
     one = guided(*tests, *fixes, features={"small_edits": False})
@@ -95,7 +95,7 @@ def test_a_bug_that_no_test_shows_is_reproduced_first_and_the_test_is_not_added(
     assert (outcome.status, outcome.changed, one.model.steps) == ("done", ("ages.py",), [])
     assert (work / "ages.py").read_text() == AGES.replace(">", ">=")
     assert (work / "test_ages.py").read_text() == TESTS.format(30)
-    assert "A test that the model wrote" in outcome.answer
+    assert "A test that the model wrote" in outcome.answer and "Another of its tests still fails" in outcome.answer
 
 
 def test_a_failing_test_whose_name_shares_a_short_word_with_the_task_counts(guided, work):

@@ -72,21 +72,18 @@ class Checker:
     async def run_all(self, changes: Changes) -> TestRun:
         return await (await self._copy()).test(changes, self.baseline.command, self._seconds)
 
-    async def may_fix(self, changes: Changes, target: str) -> bool:
-        """A quick look at one test. It is confined, since a blind edit may turn a safety check around."""
-        selection = self._selection([target])
-        variables = {"PYTEST_ADDOPTS": f"{selection} -x --tb=no"} if selection else {}
+    async def may_fix(self, changes: Changes, targets: Sequence[str]) -> bool:
+        """A quick look at whether one of them passes. Confined, since a blind edit may turn a safety check around."""
+        selection = self._selection(targets)
+        variables = {"PYTEST_ADDOPTS": f"{selection} --maxfail={len(targets)} --tb=no"} if selection else {}
         seconds = min(self._seconds, 1.5 + 2 * self._quickest) if self.baseline.ran_through else LEAST_SECONDS / 2
         run = await (await self._copy()).test(changes, self.baseline.command, seconds, variables, confined=True)
-        if run.code is not None and run.ran_through:
-            self._quickest = min(self._quickest, run.seconds)
-        return (
-            run.ok
-            if selection
-            else run.ran_through
-            and not run.failures.keys() - self.baseline.failures.keys()
-            and target not in run.failures
-        )
+        if not run.ran_through:
+            return False
+        self._quickest = min(self._quickest, run.seconds)
+        if selection:  # it may take in other tests of the same name
+            return len(run.failures) < len(targets)
+        return run.failures.keys() <= self.baseline.failures.keys() and not run.failures.keys() >= set(targets)
 
     async def suspicion(self, changes: Changes, failing: Sequence[str]) -> Suspicion:
         if WHOLE_COMMAND in failing or not any(name.endswith(".py") for name in self._project.sources):

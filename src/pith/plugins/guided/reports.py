@@ -38,9 +38,7 @@ def not_found(search: Search, failing: TestRun | None, remark: str) -> Report:
     return failed(why, state, broke, remark, advice)
 
 
-def applied(
-    verdict: Verdict | None, targets: Sequence[str], reproduced: bool, small_edits: Sequence[str], remark: str
-) -> Report:
+def applied(verdict: Verdict | None, targets: Sequence[str], reproduced: bool, search: Search, remark: str) -> Report:
     if not verdict:
         return Report(_joined("Not checked: no tests were run.", remark))
     state = Checked.of(verdict.run).describe()
@@ -52,7 +50,10 @@ def applied(
         proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
     elif reproduced:
         proof = "A test that the model wrote from your words failed before and passes now. It was not added."
-    source = f"pith found the edit at {some(small_edits, 3)} by trial, without the model." if small_edits else ""
+        if search.unmet:
+            proof += " Another of its tests still fails, and may be wrong."
+    edits = search.small_edits
+    source = f"pith found the edit at {some(edits, 3)} by trial, without the model." if edits else ""
     return Report(_joined(state, unrelated, proof, source))
 
 

@@ -1,8 +1,8 @@
-"""For a bug that no test shows, has the model write one that does. It stays in the copy, and judges the candidates."""
+"""For a bug that no test shows, has the model write some that do. They stay in the copy, and judge the candidates."""
 
 import re
 import textwrap
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from pith import UserMessage
 from pith.host.code import languages
@@ -13,11 +13,15 @@ from pith.plugins.guided.alignment import indented
 from pith.plugins.guided.asking import Asker, blocks
 from pith.plugins.guided.checker import Checker
 from pith.plugins.guided.places import Place
+from pith.plugins.guided.reader import Reader
+from pith.plugins.guided.scope import Scope
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.commands import is_test_file
 from pith.plugins.verify.project import Project
 
 TRIES = 4
+ENOUGH = 2  # failing tests. One alone may ask for something that no fix can give.
+NAME = "_reported_bug"
 LONGEST_EXAMPLE = 8  # lines that are shown
 LONGEST_REPLY = 160  # tokens
 _HEAD = re.compile(r"\s*(?:def test\w*\((?:self|\w*)(?:, \w+)*\)|(?:\w+\.)?(?:it|test)\(['\"`].*\{\s*$)")
@@ -31,17 +35,11 @@ A user reports this bug:
 Write one test like the one above for the user's case, with a single assertion of the correct behaviour."""
 
 
-async def reproduce(
-    asker: Asker,
-    project: Project,
-    checker: Checker,
-    task: str,
-    suspects: Sequence[Place],
-    may_read: Callable[[Place], Awaitable[bool]],
-) -> list[str]:
-    """The name of the new failing test, if there is one. It is then in `project.overlay`, and in the baseline."""
-    example = _example(project, task, suspects)
-    if not example or not await may_read(example):
+async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope) -> list[str]:
+    """The names of the new tests that fail. They are then in `project.overlay`, and in the baseline."""
+    project, task = scope.project, scope.task
+    example = _example(project, task, scope.places)
+    if not example or not await reader.may_read(example):
         return []
     file, language = example.file, languages.language_of(example.file) or ""
     rows, shown = project.rows(file), project.shown(file)[example.first - 1 : example.last]
@@ -50,27 +48,35 @@ async def reproduce(
     prompt = PROMPT.format(file=file, example=fenced(textwrap.dedent("\n".join(shown)), language), task=task)
     if names := sorted(intent.identifiers(task)):
         prompt += f" It must use {some([f'`{name}`' for name in names], 3)}."
-    head = re.sub(r"(?<=def test)\w*|(?<=\(['\"`]).*(?=['\"`],)", "_reported_bug", shown[0].strip(), count=1)
-    if language == "python":  # its parameters may come from a decorator that the new test lacks
-        head = re.sub(r"\((self)?.*", r"(\1):", head)
+    before, like, after = rows[: example.last], rows[example.first - 1 : example.last], rows[example.last :]
     seen: set[str] = set()
+    found: list[str] = []
     for attempt in range(TRIES):
-        opening = f"```{language}\n{head}\n"
+        opening = f"```{language}\n{_head(shown[0].strip(), language, NAME)}\n"
         reply = await asker.ask([UserMessage(prompt)], 0.8 if attempt else 0.1, LONGEST_REPLY, bool, opening)
         code = lines.split("".join(blocks(reply)[:1]))
         start = next((at for at, row in enumerate(code) if _HEAD.match(row)), None)
         if start is None or reply in seen:
             continue
         seen.add(reply)
-        test = indented(code[start:], rows[example.first - 1 : example.last])
-        project.overlay[file] = "\n".join([*rows[: example.last], "", *test, *rows[example.last :], ""])
+        test = indented([_head(code[start], language, f"{NAME}_{attempt}"), *code[start + 1 :]], like)
+        project.overlay[file] = "\n".join([*before, "", *test, *after, ""])
         run = await checker.run_all({})
-        new = [name for name in run.failures if name not in checker.baseline.failures]
+        new = [name for name in run.failures if f"{NAME}_{attempt}" in name]
         if new and run.ran_through and _shows_the_bug(project, task, run.failures[new[0]]):
-            checker.baseline = run
-            return new[:1]
-    project.overlay.clear()
-    return []
+            checker.baseline, before = run, [*before, "", *test]
+            found.append(new[0])
+        if len(found) == ENOUGH:
+            break
+    project.overlay = {file: "\n".join([*before, *after, ""])} if found else {}
+    return found
+
+
+def _head(row: str, language: str, name: str) -> str:
+    """A test's first line, under another name."""
+    head = re.sub(r"(?<=def test)\w*|(?<=\(['\"`]).*(?=['\"`],)", name, row, count=1)
+    # Its parameters may come from a decorator that the new test lacks.
+    return re.sub(r"\((self)?.*", r"(\1):", head) if language == "python" else head
 
 
 def _shows_the_bug(project: Project, task: str, report: str) -> bool:

@@ -23,7 +23,7 @@ _TEXT_FILE = re.compile(r"\.(?:txt|md|rst|json|toml|ya?ml|ini|cfg|html|css|csv|s
 class Scope:
     def __init__(self, project: Project, task: str, verify: str | None, recent: Sequence[str]) -> None:
         """`recent` are the files that the last turn changed."""
-        self._project, self.task = project, task
+        self.project, self.task = project, task
         given = verify or commands.named_in(task)
         self.command = given or commands.of_project(project.root, project.names)
         words = task.replace(given or "\0", " ")
@@ -47,16 +47,16 @@ class Scope:
 
     def _can_be_written(self, place: Place) -> bool:
         """A fence inside Markdown would end the reply's own, and a function cannot be written as its absence."""
-        text = self._project.text(place.file)
+        text = self.project.text(place.file)
         if place.file.endswith((".md", ".mdx", ".markdown")) and ("```" in text or not text):
             return False
         removes = re.search(
             r"(?i)\b(?:remove|delete) (?:the )?(?:unused )?(?:function|method|class|\w+\(\))", self.task
         )
-        return not removes or places.is_short(self._project, place.file)
+        return not removes or places.is_short(self.project, place.file)
 
     def _new_files(self, words: str) -> list[str]:
-        project = self._project
+        project = self.project
         known = set(map(os.path.basename, project.names))
         names = dict.fromkeys(map(os.path.normpath, _NEW_FILE.findall(words[: intent.LONGEST])))
         may_be_data = not intent.identifiers(re.sub(r"\S*\.\w+", "", words))  # else it is a file that the code handles
@@ -65,7 +65,7 @@ class Scope:
         return [name for name in possible if name not in known and not os.path.lexists(project.root / name)]
 
     def _places(self, recent: Sequence[str]) -> list[Place]:
-        project, task = self._project, self.task
+        project, task = self.project, self.task
         if self.new and self.named and not language_of(self.new[0]):
             return []  # what goes into the file has to be worked out, which takes commands
         files = [name for name in self.named if name not in self.protected]
@@ -82,7 +82,7 @@ class Scope:
 
     def _uses(self, name: str) -> list[Place]:
         """Every use of a name has to change with it, which is within reach only in short files."""
-        project = self._project
+        project = self.project
         users = [one for one in project.names if language_of(one) and re.search(rf"\b{name}\b", project.text(one))]
         short = all(places.is_short(project, one) for one in users)
         return [places.whole(project, one) for one in users] if short else []

@@ -1,40 +1,36 @@
 """Samples candidates until one passes its check, or the tries or the time run out."""
 
-import asyncio
 import re
 import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from copy import copy
-from functools import partial
 from typing import NamedTuple
 
 from pith import CodingAgent
 from pith.events import Notice
 from pith.host.words import count, one_line
-from pith.plugins.guided import comments, places, prompts
+from pith.plugins.guided import comments, places, prompts, suspects
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Unchanged, parses
 from pith.plugins.guided.checker import Checker, Verdict
-from pith.plugins.guided.line_rewrites import LineRewrites
-from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.guided.places import Place
+from pith.plugins.guided.reader import Reader
 from pith.plugins.guided.reproduction import reproduce
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
-from pith.plugins.guided.small_edits import Edit, SmallEdits
+from pith.plugins.guided.small_edits import Edit
 from pith.plugins.guided.tries import Tries
 from pith.plugins.language_servers.positions import listed
 from pith.plugins.language_servers.servers import LanguageServers
-from pith.plugins.verify import intent, results
-from pith.plugins.verify.own_calls import run_call
-from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify import results
+from pith.plugins.verify.project import Project
 from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 
 COST_OF_A_MISS = 1.0  # taken off a place's score for each failed try, so that the search widens
 FIRST_EDITS = 15  # seconds of small edits before the model is asked
 LATER_EDITS = 0.4  # and after each of its tries, as a share of that try's time
-MOST_QUOTED = 3  # files
 _CRASH = re.compile(r"(?m)^(?!Assertion)\w+Error\b|is not (?:defined|a function)")
 
 
@@ -61,10 +57,12 @@ class Search:
         self._at_one_place = settings.guided_tries * attempts
         self._deadline = time.monotonic() + settings.guided_seconds * attempts
         self._allowed = 2 * self._at_one_place
-        self._read: dict[tuple[str, int], bool] = {}
+        self.reader = Reader(agent, project)
+        self._one_is_enough = False  # of the failing tests
         self._had_errors: set[str] = set()
         self.tries = 0
         self.small_edits: list[str] = []  # the lines that pith changed without the model
+        self.unmet = 0  # the model's own tests that the fix does not pass
         self.labels: dict[str, None] = {}  # the places that were tried
         self.broken: dict[str, None] = {}  # the tests that candidates broke
 
@@ -79,8 +77,7 @@ class Search:
             if may_suffice and (await checker.check({file: text}, checker.baseline, targets)).wins:
                 project.changes.clear()  # the earlier steps were beside the point
                 self.small_edits.clear()
-            self.small_edits += [] if found.by_model else [f"{file}:{found.line}"]
-            project.changes[file] = text
+            self._keep(found)
             run, failing = verdict.run, verdict.failing
             self._allowed = max(self._allowed, self.tries + self._at_one_place)
         # A part is worth applying only if it stands alone: all that failed in some file of tests now passes.
@@ -91,7 +88,7 @@ class Search:
         """With no failing test, the first candidate that parses and breaks no test wins."""
         project, checker = self._project, self._checker if checked else None
         tries = Tries(self._agent, self._asker, project, place, f"{self._task}\n\n{context}".strip(), "", fixing=fixing)
-        while tries.count < self._at_one_place and self._may_go_on() and await self.may_read(place):
+        while tries.count < self._at_one_place and self._may_go_on() and await self.reader.may_read(place):
             try:
                 text = await self._candidate(tries)
             except Discarded as fault:
@@ -107,15 +104,28 @@ class Search:
             self._reject(tries, text, verdict)
         return False
 
-    async def reproduce(self, suspects: Sequence[Place]) -> list[str]:
+    async def reproduce_and_repair(self, scope: Scope) -> bool:
+        """False if the model wrote no test that fails. Some of its tests may be wrong, so a fix need pass only one."""
         assert self._checker
-        found = await reproduce(self._asker, self._project, self._checker, self._task, suspects, self.may_read)
-        said = "It fails, so it will judge the candidates." if found else "It gave none that shows the bug."
-        self._agent.emit(Notice("guided", f"No test fails, so the model was asked for one. {said}"))
-        return found
+        found = await reproduce(self._asker, self.reader, self._checker, scope)
+        said = f"It gave {len(found)} that the code fails." if found else "It gave none that shows the bug."
+        self._agent.emit(Notice("guided", f"No test fails, so the model was asked for some. {said}"))
+        self._one_is_enough = bool(found)
+        if found and (step := await self._improve(scope, self._checker.baseline, found)):
+            self._keep(step)
+            self.unmet = len(step.verdict.failing)
+        return bool(found)
+
+    def _keep(self, step: Step) -> None:
+        self._project.changes[step.file] = step.text
+        if not step.by_model:
+            self.small_edits.append(f"{step.file}:{step.line}")
 
     async def _improve(self, scope: Scope, run: TestRun, failing: list[str]) -> Step | None:
-        open_places, edits = await self._rank(scope, run, failing)
+        assert self._checker
+        open_places, edits = await suspects.find(
+            self._agent, self._asker, self.reader, self._checker, scope, run, failing
+        )
         seconds: float = FIRST_EDITS
         while open_places and self._may_go_on():
             if edits and (step := await self._best_edit(edits.next_pass(seconds), run, failing)):
@@ -123,7 +133,7 @@ class Search:
                 return step._replace(by_model=False)
             tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
             began = time.monotonic()
-            if tries.count == self._at_one_place or not await self.may_read(tries.place):
+            if tries.count == self._at_one_place or not await self.reader.may_read(tries.place):
                 del open_places[tries]
             elif step := await self._ask_the_model(tries, run, failing):
                 self._say(tries, step.progress)
@@ -156,49 +166,15 @@ class Search:
             async for place, line, text in edits:
                 self.stop_if_steered()
                 changes = self._project.changes | {place.file: text}
-                if not (parses(place.file, self._project.text(place.file), text) and await self.may_read(place)):
+                if not (parses(place.file, self._project.text(place.file), text) and await self.reader.may_read(place)):
                     continue
-                if await checker.may_fix(changes, failing[0]):
+                if await checker.may_fix(changes, failing if self._one_is_enough else failing[:1]):
                     verdict = await checker.check(changes, run, failing)
                     if progress := _progress(run, failing, verdict):
                         found.append(Step(place.file, text, verdict, progress, line))
                     if verdict.wins:
                         break
         return min(found, key=lambda step: len(step.verdict.failing), default=None)
-
-    async def _rank(
-        self, scope: Scope, run: TestRun, failing: list[str]
-    ) -> tuple[dict[Tries, float], SmallEdits | None]:
-        assert self._checker
-        agent, project, files = self._agent, self._project, scope.suspects
-        evidence = Evidence(self._task, files, {name: run.failures[name] for name in failing[:20]})
-        open_files = files or project.sources
-        if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
-            evidence = evidence._replace(suspicion=await self._checker.suspicion(project.changes, failing))
-        quoted: dict[str, int] = {}  # where the failures are, which the prompt shows
-        for report in evidence.reports.values():
-            stack = results.frames(report, project.root)
-            quoted = dict([*stack[:1], *(frame for frame in stack if is_test(frame[0]))]) | quoted
-        for file, line in list(quoted.items())[-MOST_QUOTED:]:
-            await self.may_read(Place(file, line, line))
-        failure = prompts.failure(project, run, failing)
-        ranked = [one for one in await asyncio.to_thread(places.rank, project, evidence) if scope.allows(one[0].file)]
-        tries: dict[str | Place, tuple[Tries, float]] = {}
-        for place, score in ranked:
-            # A short file is shown whole, so its other functions need no tries of their own.
-            key = place.file if places.is_short(project, place.file) else place
-            if key not in tries:
-                suspicion = evidence.suspicion.get(place.file, {})
-                lines = partial(LineRewrites, self._asker, project, place, self._task, failure, suspicion)
-                may_rewrite = "line_rewrites" in agent.plugins
-                tries[key] = (
-                    Tries(agent, self._asker, project, place, self._task, failure, lines if may_rewrite else None),
-                    score,
-                )
-        # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
-        is_a_fix = not intent.asks_for_more_than_a_fix(self._task) and not any(is_test(one.file) for one, _ in ranked)
-        may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
-        return dict(tries.values()), SmallEdits(project, ranked, evidence.suspicion) if may_edit else None
 
     def _count(self, tries: Tries) -> None:
         self.tries += 1
@@ -247,19 +223,6 @@ class Search:
         outcome = "the tests still fail" if verdict.failing else f"it breaks {count(len(verdict.broken), 'test')}"
         self._say(tries, "the tests do not finish" if verdict.run.code is None else outcome)
         self.broken |= dict.fromkeys(name for name in verdict.broken if name and not verdict.failing)
-
-    async def may_read(self, place: Place) -> bool:
-        """Through the read tool, so that rules and hooks can refuse it, and secrets in the file are learnt."""
-        project = self._project
-        if project.original(place.file) is None:  # a new file
-            return True
-        short = places.is_short(project, place.file)
-        if (key := (place.file, 0 if short else place.first)) not in self._read:
-            span = {} if short else {"offset": place.first, "limit": place.last - place.first + 1}
-            path = self._agent.workspace.show(project.root / place.file)
-            self._read[key] = (await run_call(self._agent, "read", path=path, **span)).ran
-            project.readable |= {place.file} if self._read[key] else set()
-        return self._read[key]
 
     def _may_go_on(self) -> bool:
         settings, turn = self._agent.settings, self._agent.turn

@@ -67,12 +67,11 @@ class Workflow:
         fixing = is_code and intent.reports_a_bug(task)
         try:
             is_wanted = checker and fixing and not targets and "reproduction" in agent.plugins
-            reproduced = await search.reproduce(scope.places) if is_wanted else []
-            await (
-                search.repair(scope, targets or reproduced)
-                if targets or reproduced
-                else self._change(search, scope, fixing)
-            )
+            reproduced = bool(is_wanted) and await search.reproduce_and_repair(scope)
+            if targets:
+                await search.repair(scope, targets)
+            elif not reproduced:
+                await self._change(search, scope, fixing)
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
             return None
@@ -87,7 +86,7 @@ class Workflow:
         for name, text in changes.items():
             await self._apply(name, text)
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
-        return reports.applied(verdict, targets, bool(reproduced), search.small_edits, self._remark)
+        return reports.applied(verdict, targets, reproduced, search, self._remark)
 
     async def _change(self, search: Search, scope: Scope, fixing: bool) -> None:
         """A file at a time, each shown what the others have become. The tests can only judge the whole."""
@@ -96,7 +95,7 @@ class Workflow:
             others: dict[str, str] = {}
             for name in dict.fromkeys([*project.changes, *scope.named]):
                 wanted = name != place.file and len(others) < 3 and places.is_short(project, name)
-                if wanted and await search.may_read(places.whole(project, name)):
+                if wanted and await search.reader.may_read(places.whole(project, name)):
                     others[name] = project.text(name)
             may_stay = len(scope.places) > 1 and bool(project.text(place.file))
             is_last = place is scope.places[-1]

@@ -1,0 +1,61 @@
+"""Turns failing tests into what can be tried: the model's tries at each ranked place, and small edits."""
+
+import asyncio
+from functools import partial
+from typing import NamedTuple
+
+from pith import CodingAgent
+from pith.plugins.guided import places, prompts
+from pith.plugins.guided.asking import Asker
+from pith.plugins.guided.checker import Checker
+from pith.plugins.guided.line_rewrites import LineRewrites
+from pith.plugins.guided.places import Evidence, Place
+from pith.plugins.guided.reader import Reader
+from pith.plugins.guided.scope import Scope
+from pith.plugins.guided.small_edits import SmallEdits
+from pith.plugins.guided.tries import Tries
+from pith.plugins.verify import intent, results
+from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify.results import TestRun
+
+MOST_QUOTED = 3  # files
+
+
+class Suspects(NamedTuple):
+    scores: dict[Tries, float]
+    edits: SmallEdits | None
+
+
+async def find(
+    agent: CodingAgent, asker: Asker, reader: Reader, checker: Checker, scope: Scope, run: TestRun, failing: list[str]
+) -> Suspects:
+    project, task = scope.project, scope.task
+    evidence = Evidence(task, scope.suspects, {name: run.failures[name] for name in failing[:20]})
+    open_files = scope.suspects or project.sources
+    if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
+        evidence = evidence._replace(suspicion=await checker.suspicion(project.changes, failing))
+    for place in _quoted(project, evidence):
+        await reader.may_read(place)
+    failure = prompts.failure(project, run, failing)
+    ranked = [one for one in await asyncio.to_thread(places.rank, project, evidence) if scope.allows(one[0].file)]
+    tries: dict[str | Place, tuple[Tries, float]] = {}
+    for place, score in ranked:
+        # A short file is shown whole, so its other functions need no tries of their own.
+        key = place.file if places.is_short(project, place.file) else place
+        if key not in tries:
+            lines = partial(LineRewrites, asker, project, place, task, failure, evidence.suspicion.get(place.file, {}))
+            rewrites = lines if "line_rewrites" in agent.plugins else None
+            tries[key] = Tries(agent, asker, project, place, task, failure, rewrites), score
+    # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
+    is_a_fix = not intent.asks_for_more_than_a_fix(task) and not any(is_test(one.file) for one, _ in ranked)
+    may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
+    return Suspects(dict(tries.values()), SmallEdits(project, ranked, evidence.suspicion) if may_edit else None)
+
+
+def _quoted(project: Project, evidence: Evidence) -> list[Place]:
+    """The lines at which the tests fail, which the prompt shows."""
+    lines: dict[str, int] = {}
+    for report in evidence.reports.values():
+        stack = results.frames(report, project.root)
+        lines = dict([*stack[:1], *(frame for frame in stack if is_test(frame[0]))]) | lines
+    return [Place(file, line, line) for file, line in list(lines.items())[-MOST_QUOTED:]]
