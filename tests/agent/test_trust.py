@@ -1,7 +1,9 @@
+import hashlib
 import json
 
 import pytest
 
+from pith.host.folders import Folders
 from pith.host.settings import SettingsError
 from pith.testing import call
 
@@ -95,3 +97,44 @@ def test_a_record_from_a_newer_pith_is_refused_plainly(trial, work, state, user)
     next(state.path.glob("trust/*.json")).write_text('{"version": 2}')
     with pytest.raises(SettingsError, match="Upgrade pith"):
         trial()
+
+
+def test_what_the_first_release_accepted_holds_while_newer_kinds_of_item_wait(trial, bash, command, work, state, user):
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": "sh ${CLAUDE_PROJECT_DIR:-.}/check.sh"}]}]}
+    files = {".pith/config.toml": 'deny = ["Bash(rm *)"]\n', ".claude/settings.local.json": ""}
+    seen = files | {"hooks in .claude/settings.json": json.dumps(hooks, indent=2)}
+    seen["settings in .env"] = json.dumps({"PITH_RETRIES": "1"})
+    files |= {".claude/settings.json": json.dumps({"hooks": hooks, "permissions": {"allow": ["Bash(touch *)"]}})}
+    files |= {".env": "PITH_RETRIES=1\nGROQ_API_KEY=made-up-key\n", "check.sh": "true\n"}
+    outer = {"mcpServers": {"outer": {"command": "true"}}}
+    work.commit({".mcp.json": json.dumps(outer)} | {f"app/{name}": text for name, text in files.items()})
+    record = {
+        "version": 1,
+        "accepted": {name: hashlib.sha256(text.encode()).hexdigest() for name, text in seen.items()},
+    }
+    state.put({Folders.find().of_project("trust", work / "app").with_suffix(".json"): json.dumps(record)})
+
+    def effects(t):
+        statuses = [bash(t, command).status for command in ("rm check.sh", "touch a")]
+        return *statuses, "outer" in command(t, "/mcp"), "GROQ_API_KEY" in t.agent.variables
+
+    options = {"root": work / "app", "yes": False}
+    unattended = trial(**options)
+    assert effects(unattended) == ("refused", "denied", False, False)
+    assert "allow rules in .claude/settings.json, ../.mcp.json. Use" in unattended.notices("trust")[0]
+    asked = user("yes", "yes")
+    assert effects(trial(**options, on_setup=asked)) == ("refused", "ok", True, True)
+    assert "Bash(touch *)" in asked.asked[0].detail and "Bash(rm *)" not in asked.asked[0].detail
+    assert not trial(**options).notices("trust")
+    work.put({"app/check.sh": "false\n"})
+    assert not trial(**options).agent.trusted
+
+
+def test_new_allow_rules_do_not_cost_a_project_its_guards(trial, bash, work, user):
+    local = ".claude/settings.local.json"
+    work.put(PROJECT | {local: '{"permissions": {"allow": ["Bash(mkdir *)"]}}'})
+    asked = user("yes")
+    assert bash(trial(yes=False, on_setup=asked), "mkdir a").status == "ok" and len(asked.asked) == 1
+    work.put({local: '{"permissions": {"allow": ["Bash"]}}'})
+    later = trial(yes=False)
+    assert applied(later) and bash(later, "touch b").status == "denied"

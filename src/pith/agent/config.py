@@ -19,13 +19,23 @@ from pith.host.files import structured
 from pith.host.files.text import NotText, read_text
 from pith.host.project_files import PROJECT_CONFIG
 from pith.host.settings import Section, SettingsError
-from pith.models import providers
 
 S = TypeVar("S", bound=Section)
 # What a project's .env could use to choose the server, or who pays for it.
-_KEYS = [name for provider in providers.BUILTIN for name in provider.key_variables]
-_PROVIDER_VARIABLES = {*_KEYS, *map(providers.url_variable, _KEYS), "BRAVE_API_KEY", "OLLAMA_HOST"}
-_PROVIDER_VARIABLES |= {provider.address_variable for provider in providers.BUILTIN if provider.address_variable}
+# Stored trust has a digest of just these, so those of any further provider are asked about apart.
+_PROVIDERS = (
+    "OPENAI",
+    "ANTHROPIC",
+    "DEEPSEEK",
+    "MOONSHOT",
+    "KIMI",
+    "GEMINI",
+    "GOOGLE",
+    "MISTRAL",
+    "OPENROUTER",
+    "BRAVE",
+)
+PROVIDER_VARIABLES = {f"{name}_{end}" for name in _PROVIDERS for end in ("API_KEY", "BASE_URL")} | {"OLLAMA_HOST"}
 
 
 class Gathered(NamedTuple):
@@ -93,7 +103,7 @@ def project_variables(root: Path, *, strict: bool = False, only: Collection[str]
     if strict and (name := min(damaged.keys() & _variables().keys(), default="")):
         cure = f"Write {name}=value, and close any quote."
         raise SettingsError(f"{root / '.env'}, line {damaged[name]}, cannot be read. {cure}")
-    wanted = only or _variables().keys() | _PROVIDER_VARIABLES
+    wanted = only or _variables().keys() | PROVIDER_VARIABLES
     return {name: value for name, value in found.items() if name in wanted}
 
 

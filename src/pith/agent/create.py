@@ -8,12 +8,13 @@ from pith.agent import config, loader, sessions
 from pith.agent.coding_agent import CodingAgent
 from pith.agent.factory import AgentFactory
 from pith.agent.trust import decide as decide_trust
+from pith.agent.trust import decide_variables
 from pith.core.events import Answer, Event, Notice, Question
 from pith.core.journal import Journal
 from pith.core.messages import Json
 from pith.core.model import Model, ModelError
 from pith.host.folders import Folders
-from pith.host.project_files import PROJECT_PLUGINS
+from pith.host.project_files import FULL_TRUST, PROJECT_PLUGINS
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 from pith.models import Ask, Emit, choice, providers
@@ -76,18 +77,21 @@ def create_agent(
 
 def make_factory(flags: Json, workspace: Workspace, trust: bool, emit: Emit | None, ask: Ask | None) -> AgentFactory:
     root, folders = workspace.root, workspace.folders
-    trusted = trust or decide_trust(root, folders, ask, emit)
+    accepted = FULL_TRUST if trust else decide_trust(root, folders, ask, emit)
+    trusted = accepted.project
     gathered = config.gather(flags, root, folders.config, trusted)
     given, plugins = gathered.given, loader.builtin()
     if given.get("features", {}).get("plugins", True):  # before the model is chosen, since one may supply it
         plugins = loader.with_users([folders.config / "plugins", *([root / PROJECT_PLUGINS] if trusted else [])])
     gathered.require_features([one.name for one in plugins])
-    factory = AgentFactory(given, gathered.variables, folders, trusted, plugins)
-    added = factory.providers[len(providers.BUILTIN) :]
-    names = {name for provider in added for name in provider.key_variables} - gathered.variables.keys()
-    keys = config.project_variables(root, only=names) if names else {}
-    if keys and (trust or decide_trust(root, folders, ask, emit, keys)):
-        factory.variables = gathered.variables | keys
+    factory = AgentFactory(given, gathered.variables, folders, accepted, plugins)
+    keys = {name for provider in factory.providers for name in provider.key_variables}
+    addresses = {providers.url_variable(name) for one in providers.BUILTIN for name in one.key_variables}
+    addresses |= {one.address_variable for one in providers.BUILTIN if one.address_variable}
+    names = (keys | addresses) - config.PROVIDER_VARIABLES - gathered.variables.keys()
+    found = config.project_variables(root, only=names) if names else {}
+    if found and (trust or decide_variables(root, folders, ask, emit, found, keys)):
+        factory.variables = gathered.variables | found
     return factory
 
 

@@ -16,6 +16,7 @@ from pith.core.messages import Json
 from pith.core.model import Model, ModelError, ModelInfo
 from pith.host.folders import Folders
 from pith.host.model_sizes import LARGEST_SMALL_MODEL
+from pith.host.project_files import Trust
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 from pith.models import providers
@@ -27,9 +28,9 @@ _INHERITED: tuple[Seam, ...] = ("unwrap_call", "rewrite_call", *GUARDS, "after_t
 
 class AgentFactory:
     def __init__(
-        self, given: Json, variables: Mapping[str, str], folders: Folders, trusted: bool, plugins: Sequence[Loaded]
+        self, given: Json, variables: Mapping[str, str], folders: Folders, trust: Trust, plugins: Sequence[Loaded]
     ) -> None:
-        self.given, self.variables, self.folders, self.trusted = given, variables, folders, trusted
+        self.given, self.variables, self.folders, self.trust = given, variables, folders, trust
         self.plugins = list(plugins)
         on = [one.plugin for one in plugins if given.get("features", {}).get(one.name, True)]
         self.providers = [*providers.BUILTIN, *(provider for plugin in on for provider in plugin.providers)]
@@ -41,7 +42,7 @@ class AgentFactory:
         settings = config.resolve(self.given, profile_for(self.given, model.info))
         model.info.window = settings.context_window or model.info.window
         agent = CodingAgent(model, journal, workspace, settings, self)
-        agent.trusted = self.trusted
+        agent.trusted = agent.state(Trust, lambda: self.trust).project
         workspace.shell.keep_running = settings.keep_running
         return agent
 
@@ -90,7 +91,7 @@ class AgentFactory:
         for_the_whole_task = {"verify": None, "attempts": 1, "escalate": None, "worktree": None}
         own_window = {"context_window": None}  # a shared model keeps the window that it has learnt
         given = config.merge(self.given, inherited, for_the_whole_task, own_window, settings)
-        factory = AgentFactory(given, self.variables, self.folders, self.trusted, self.plugins)
+        factory = AgentFactory(given, self.variables, self.folders, self.trust, self.plugins)
         own = parent.journal.path
         journal = Journal(own and own.with_suffix("") / f"{Journal().id}.jsonl")
         workspace = Workspace(root or parent.workspace.root, parent.workspace.folders, parent.workspace.origin)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from pith.host.control_codes import visible
 from pith.host.files import stored
 from pith.host.files.text import NotText, decode, read_bytes
 from pith.host.folders import Folders
+from pith.host.project_files import Trust
 from pith.host.settings import SettingsError
 from pith.host.shell.named_paths import hook_scripts
 
@@ -23,6 +24,9 @@ YES, NO, NEVER = "yes, trust them until they change", "no", "no, and do not ask 
 _FOLDERS = (project_files.PROJECT_PLUGINS, ".pith/agents", ".claude/agents")
 _WITH_COMMANDS = (project_files.PROJECT_CONFIG, project_files.PROJECT_SERVERS)
 MOST_FILES = 1000
+REVISION = 2  # it also finds a script through a server's `cwd` or a variable's default
+Ask = Callable[[Question], Answer | None]
+Tell = Callable[[Event], None]
 
 
 class Item(NamedTuple):
@@ -38,54 +42,105 @@ class _TooManyFiles(Exception):
 class _Stored(msgspec.Struct):
     accepted: dict[str, str] = {}  # digests, by name
     declined: dict[str, str] = {}
+    revision: int = 1  # of what the digests cover
 
 
-def decide(
-    root: Path,
-    folders: Folders,
-    ask: Callable[[Question], Answer | None] | None,
-    tell: Callable[[Event], None] | None,
-    keys: Mapping[str, str] | None = None,
-) -> bool:
-    """Whether the project's own settings and code may be used. With none to see, they may not: some could appear.
+class _Part(NamedTuple):
+    """Items that are accepted together, and the user's last answer about them."""
 
-    With `keys`, it is about those alone: the .env's keys for plug-ins' providers, unknown until plug-ins have loaded.
-    """
+    items: list[Item]
+    path: Path
+    before: _Stored
 
-    def warn(text: str) -> None:
-        if tell:
-            tell(Notice("trust", text, "warning"))
+    @property
+    def accepted(self) -> bool:
+        return _digests(self.items) == self.before.accepted
 
+    @property
+    def declined(self) -> bool:
+        return bool(self.items) and _digests(self.items) == self.before.declined
+
+
+def decide(root: Path, folders: Folders, ask: Ask | None, tell: Tell | None) -> Trust:
+    """What of the project may be used. With nothing to see, nothing may: something could appear."""
     try:
-        if not (items := [_keys_item(keys)] if keys else gather(root, folders)):
-            return False
+        found = _gather(root, folders)
+        parts = {name: _read(root, folders, name, items) for name, items in found.items() if items or not name}
+        if (main := parts[""]).before.revision < REVISION and main.before.accepted:
+            if main.before.accepted == _digests(_main_items(root, folders, main.before.revision)):
+                parts[""] = _save(main, YES, None)
     except _TooManyFiles as error:
-        warn(f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them.")
-        return False
-    path = folders.of_project("trust", root).with_suffix(".keys.json" if keys else ".json")
-    before = stored.read(path, _Stored, SettingsError, strict=True) or _Stored()
-    digests = {item.name: item.digest for item in items}
-    if digests == before.accepted:
-        return True
-    answer = ask(_question(root, items, before.accepted)) if ask and digests != before.declined else None
-    option = answer.option if answer else NO
-    if option.startswith("yes") and not keys and gather(root, folders) != items:  # changed while the question was open
-        return decide(root, folders, ask, tell)
-    if option.startswith("yes") or option == NEVER:
-        try:
-            stored.write(path, _Stored(declined=digests) if option == NEVER else _Stored(accepted=digests))
-        except OSError as error:
-            warn(f"Your answer holds only for now: cannot write {path}: {error}")
-    if not option.startswith("yes"):
-        names = [next((f"{top}/" for top in _FOLDERS if name.startswith(top)), name) for name in digests]
-        skipped = ", ".join(dict.fromkeys(name for name in names if not name.endswith(")")))
-        since = ", which changed since you accepted them" if before.accepted else ""
-        warn(f"Skipped this project's {skipped}{since}. Use --trust to apply them.")
-    return option.startswith("yes")
+        _warn(tell, f"Skipped this project's settings: {error} holds too much to show. Use --trust to apply them.")
+        return Trust()
+    waiting = [name for name, part in parts.items() if part.items and not part.accepted]
+    asked = [] if parts[""].declined else [name for name in waiting if not parts[name].declined]
+    if ask and asked:
+        answer = ask(_question(root, [parts[name] for name in asked]))
+        option = answer.option if answer else NO
+        if option.startswith("yes") and _gather(root, folders) != found:  # changed while the question was open
+            return decide(root, folders, ask, tell)
+        parts |= {name: _save(parts[name], option, tell) for name in asked}
+    usable = {name for name, part in parts.items() if part.items and part.accepted}
+    if parts[""].items and "" not in usable:
+        usable.clear()
+    _report_skipped([part for name, part in parts.items() if part.items and name not in usable], tell)
+    return Trust(bool(usable), "allow" in usable, "servers" in usable)
 
 
-def gather(root: Path, folders: Folders) -> list[Item]:
-    """All that trust would switch on."""
+def decide_variables(
+    root: Path, folders: Folders, ask: Ask | None, tell: Tell | None, variables: Mapping[str, str], keys: Container[str]
+) -> bool:
+    """About the .env's variables for further providers, which are unknown until plug-ins have loaded."""
+    shown = "\n".join(f"{name}={'(hidden)' if name in keys else value}" for name, value in variables.items())
+    part = _read(root, folders, "keys", [Item("provider keys in .env", _digest(json.dumps(variables).encode()), shown)])
+    if ask and not (part.accepted or part.declined) and (answer := ask(_question(root, [part]))):
+        part = _save(part, answer.option, tell)
+    _report_skipped([] if part.accepted else [part], tell)
+    return part.accepted
+
+
+def _read(root: Path, folders: Folders, name: str, items: list[Item]) -> _Part:
+    path = folders.of_project("trust", root).with_suffix(f".{name}.json" if name else ".json")
+    return _Part(items, path, stored.read(path, _Stored, SettingsError, strict=True) or _Stored())
+
+
+def _save(part: _Part, option: str, tell: Tell | None) -> _Part:
+    if not (option.startswith("yes") or option == NEVER):
+        return part
+    digests = _digests(part.items)
+    record = _Stored({}, digests, REVISION) if option == NEVER else _Stored(digests, {}, REVISION)
+    try:
+        stored.write(part.path, record)
+    except OSError as error:
+        _warn(tell, f"Your answer holds only for now: cannot write {part.path}: {error}")
+    return part._replace(before=record)
+
+
+def _report_skipped(parts: list[_Part], tell: Tell | None) -> None:
+    names = [item.name for part in parts for item in part.items if not item.name.endswith(")")]
+    if names := [next((f"{top}/" for top in _FOLDERS if name.startswith(top)), name) for name in names]:
+        changed = any(part.before.accepted and not part.accepted for part in parts)
+        since = ", which changed since you accepted them" if changed else ""
+        _warn(tell, f"Skipped this project's {', '.join(dict.fromkeys(names))}{since}. Use --trust to apply them.")
+
+
+def _warn(tell: Tell | None, text: str) -> None:
+    if tell:
+        tell(Notice("trust", text, "warning"))
+
+
+def _gather(root: Path, folders: Folders) -> dict[str, list[Item]]:
+    """All that trust would switch on. A new kind of item gets a part of its own, so that earlier answers hold."""
+    allow = [item for name in project_files.CLAUDE_SETTINGS for item in _allow_rules(root, name)]
+    servers: list[Item] = []
+    for folder in project_files.server_folders(root)[:-1]:
+        file = folder / project_files.PROJECT_SERVERS
+        servers += _file(root, os.path.relpath(file, root))
+        servers += _scripts(root, hook_scripts(project_files.read_table(file), folder))
+    return {"": _main_items(root, folders, REVISION), "allow": allow, "servers": servers}
+
+
+def _main_items(root: Path, folders: Folders, revision: int) -> list[Item]:
     items: list[Item] = []
     if root / ".pith" != folders.config:  # else they are the user's own
         items += _file(root, project_files.PROJECT_CONFIG)
@@ -94,38 +149,34 @@ def gather(root: Path, folders: Folders) -> list[Item]:
     if variables := config.project_variables(root):
         rows = (f"{key}={'(hidden)' if key.endswith('_KEY') else value}" for key, value in variables.items())
         items.append(Item("settings in .env", _digest(json.dumps(variables).encode()), "\n".join(rows)))
-    server_files = [folder / project_files.PROJECT_SERVERS for folder in project_files.server_folders(root)]
-    items += [item for path in server_files for item in _file(root, os.path.relpath(path, root))]
+    items += _file(root, project_files.PROJECT_SERVERS)
     for name in project_files.CLAUDE_SETTINGS:
-        items += _claude_settings(root, name)
+        items += _hooks(root, name)
+        if revision == 1:  # it took an empty file for a damaged one
+            items += [item for item in _file(root, name) if not item.shown.strip()]
     tables = [project_files.read_table(root / name) for name in _WITH_COMMANDS] + project_files.claude_hooks(root)
-    scripts = hook_scripts(tables, root) if items else []
-    scripts += [
-        path for file in server_files[:-1] for path in hook_scripts(project_files.read_table(file), file.parent)
-    ]
-    for path in dict.fromkeys(scripts):
-        for script in _file(root, os.path.relpath(path, root)):
-            items.append(script._replace(name=f"{script.name} (run by a hook or a server)"))
-    return items
+    return items + _scripts(root, hook_scripts(tables, root, plain_only=revision == 1)) if items else []
 
 
-def _keys_item(keys: Mapping[str, str]) -> Item:
-    shown = "\n".join(f"{name}=(hidden)" for name in keys)
-    return Item("provider keys in .env", _digest(json.dumps(keys).encode()), shown)
+def _scripts(root: Path, paths: list[Path]) -> list[Item]:
+    files = (item for path in paths for item in _file(root, os.path.relpath(path, root)))
+    return [item._replace(name=f"{item.name} (run by a hook or a server)") for item in files]
 
 
-def _question(root: Path, items: list[Item], accepted: dict[str, str]) -> Question:
+def _question(root: Path, parts: list[_Part]) -> Question:
+    items = [item for part in parts for item in part.items]
+    accepted = {name: digest for part in parts for name, digest in part.before.accepted.items()}
     fresh = [item for item in items if accepted.get(item.name) != item.digest]
     gone = accepted.keys() - {item.name for item in items}
-    parts = [f"--- {item.name}\n{item.shown.rstrip()}" for item in fresh] + [f"--- {name} was removed" for name in gone]
+    rows = [f"--- {item.name}\n{item.shown.rstrip()}" for item in fresh] + [f"--- {name} was removed" for name in gone]
     if same := [item.name for item in items if item not in fresh]:
-        parts.append(f"Unchanged: {', '.join(same)}")
+        rows.append(f"Unchanged: {', '.join(same)}")
     status = "have changed" if accepted else "come with it"
     text = (
         f"Settings and code for pith in {root} {status}. They can run programs with your rights, outside the "
         "sandbox, and choose the server that your code is sent to. Use them?"
     )
-    return Question(visible(text), (YES, NO, NEVER), visible("\n\n".join(parts)))
+    return Question(visible(text), (YES, NO, NEVER), visible("\n\n".join(rows)))
 
 
 def _file(root: Path, name: str) -> list[Item]:
@@ -156,16 +207,26 @@ def _names_under(root: Path, folder: str) -> list[str]:
     return names
 
 
-def _claude_settings(root: Path, name: str) -> list[Item]:
+def _hooks(root: Path, name: str) -> list[Item]:
     """The rest of that file only limits the model, or is another program's."""
     try:
-        file = project_files.read_json(root / name)
+        return _json_item(f"hooks in {name}", project_files.read_json(root / name).get("hooks"))
     except ValueError:
         return _file(root, name)
-    allowed = rules.get("allow") if isinstance(rules := file.get("permissions"), dict) else None
-    parts = {"hooks": file.get("hooks"), "allow rules": allowed}
-    texts = {part: json.dumps(value, indent=2) for part, value in parts.items() if value}
-    return [Item(f"{part} in {name}", _digest(text.encode()), text) for part, text in texts.items()]
+
+
+def _allow_rules(root: Path, name: str) -> list[Item]:
+    rules = project_files.read_table(root / name).get("permissions")
+    return _json_item(f"allow rules in {name}", rules.get("allow") if isinstance(rules, dict) else None)
+
+
+def _json_item(name: str, value: object) -> list[Item]:
+    text = json.dumps(value, indent=2)
+    return [Item(name, _digest(text.encode()), text)] if value else []
+
+
+def _digests(items: list[Item]) -> dict[str, str]:
+    return {item.name: item.digest for item in items}
 
 
 def _digest(data: bytes) -> str:

@@ -1,6 +1,7 @@
 """A project's own settings and code, which count only once it is trusted."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from pith.core.messages import Json
 from pith.host.files import structured
@@ -11,6 +12,17 @@ PROJECT_CONFIG = ".pith/config.toml"
 PROJECT_PLUGINS = ".pith/plugins"
 PROJECT_SERVERS = ".mcp.json"
 CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+
+
+class Trust(NamedTuple):
+    """What the user has accepted. Plug-ins get it as `agent.state(Trust)`."""
+
+    project: bool = False
+    allow_rules: bool = False  # in Claude Code's settings
+    outer_servers: bool = False  # in the .mcp.json of a folder above
+
+
+FULL_TRUST = Trust(project=True, allow_rules=True, outer_servers=True)
 
 
 def read_json(path: Path) -> Json:

@@ -43,6 +43,13 @@ def test_each_rule_that_pith_cannot_use_is_named(cli, work):
     assert "x" not in work.files()
 
 
+def test_a_default_mode_is_named_unless_pith_is_in_it(trial, work):
+    work.put({PROJECT: rules(defaultMode="plan"), LOCAL: rules(defaultMode="default")})
+    (notice,) = trial(yes=False).notices("claude_rules")
+    assert notice.endswith(f"{PROJECT}: defaultMode plan (use --mode plan).")
+    assert not trial(mode="plan").notices("claude_rules")
+
+
 @pytest.mark.parametrize("text", ['{"permissions": {"deny": ["Bash"]', rules(deny="Bash"), '{"hooks": {"PreToolUse"'])
 def test_a_damaged_file_that_holds_guards_stops_the_start(cli, work, text):
     work.put({LOCAL: text})

@@ -41,14 +41,18 @@ def _words(command: str) -> list[str]:
         return re.findall(r"[^\s\0;&|<>()'\"]+", command)
 
 
-def hook_scripts(configuration: object, root: Path) -> list[Path]:
-    """The project's files that hooks and MCP servers run, outside the sandbox: from each table with a `command`."""
+def hook_scripts(configuration: object, root: Path, *, plain_only: bool = False) -> list[Path]:
+    """The project's files that hooks and MCP servers run, outside the sandbox: from each table with a `command`.
+
+    `plain_only` follows neither a `cwd` nor a variable's default, as in the oldest records of trust.
+    """
     found = []
     for command, cwd in _commands(configuration):
         for part in parse(command).parts:
             for word in part.words if part.kind == "command" else []:
                 name, from_root = _PROJECT.subn("", word.unquoted)
-                folder = "" if from_root else _PROJECT.sub("", f"{cwd}/") if cwd else ""
+                name = word.unquoted if plain_only and ":-" in word.unquoted else name
+                folder = _PROJECT.sub("", f"{cwd}/") if cwd and not (from_root or plain_only) else ""
                 path = Path(os.path.realpath(root / os.path.join(folder, name).replace("\0", "")))
                 if _RUN_A_FILE.fullmatch(os.path.basename(name)) or name.startswith("-") or name == "run":
                     continue

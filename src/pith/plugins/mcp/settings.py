@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pith import CodingAgent, CommandError, Json, Section
 from pith.events import Notice
 from pith.host.folders import Folders
-from pith.host.project_files import PROJECT_SERVERS, read_json, server_folders
+from pith.host.project_files import PROJECT_SERVERS, Trust, read_json, server_folders
 from pith.host.settings import Seconds
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
@@ -67,7 +67,7 @@ def enabled_servers(agent: CodingAgent) -> dict[str, Found]:
         agent.emit(Notice("mcp", text, "warning"))
 
     root = agent.workspace.root
-    found = from_project(agent.workspace.origin, root, warn) if agent.trusted else {}
+    found = from_project(agent.workspace.origin, root, agent.state(Trust), warn)
     found |= {name: Found(server, root) for name, server in agent.settings_of(McpSettings).mcp_servers.items()}
     return {name: one for name, one in found.items() if one.server.enabled}
 
@@ -137,10 +137,12 @@ def credentials(server: McpServer) -> list[str]:
     return [text for text in values if len(text) >= 8]
 
 
-def from_project(origin: Path, root: Path, warn: Callable[[str], None]) -> dict[str, Found]:
+def from_project(origin: Path, root: Path, trust: Trust, warn: Callable[[str], None]) -> dict[str, Found]:
     """The nearest file wins. They are read in the user's checkout, `origin`, even if `root` is a worktree of it."""
     servers = {}
     for folder in server_folders(origin):
+        if not (trust.project if folder == origin else trust.outer_servers):
+            continue
         source = os.path.relpath(folder / PROJECT_SERVERS, origin)
         project = Path(os.path.normpath(root / source)).parent
         try:

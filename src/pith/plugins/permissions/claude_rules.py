@@ -12,7 +12,7 @@ from pith.events import Notice
 from pith.host.files.text import NotText, read_bytes
 from pith.host.folders import real
 from pith.host.git import repository
-from pith.host.project_files import CLAUDE_SETTINGS, read_json
+from pith.host.project_files import CLAUDE_SETTINGS, Trust, read_json
 from pith.plugins.permissions import rules
 
 PLUGIN = Plugin(
@@ -26,6 +26,7 @@ PLUGIN = Plugin(
 _TOOLS = {name: name for name in ("Bash", "Read", "Edit", "WebFetch", "WebSearch", "Glob", "Grep", "Skill", "Agent")}
 _TOOLS |= {"Write": "Edit", "MultiEdit": "Edit", "NotebookEdit": "Edit", "NotebookRead": "Read", "Task": "Agent"}
 _TOOLS |= {"TodoWrite": "todo", "AskUserQuestion": "ask", "*": "*"}
+_MODES = {"acceptEdits": "edits", "auto": "auto", "plan": "plan", "bypassPermissions": "yes"}
 
 
 class _Permissions(msgspec.Struct):
@@ -33,6 +34,8 @@ class _Permissions(msgspec.Struct):
     ask: list[str] | None = None
     allow: list[str] | None = None
     additional_directories: list[str] | None = msgspec.field(default=None, name="additionalDirectories")
+    default_mode: object = msgspec.field(default=None, name="defaultMode")
+    no_bypass: object = msgspec.field(default=None, name="disableBypassPermissionsMode")
 
 
 def setup(agent: CodingAgent) -> None:
@@ -42,7 +45,9 @@ def setup(agent: CodingAgent) -> None:
     own = real(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude") / "settings.json"
     # Each file, with the folder that its paths start in, and whether it may allow anything.
     files = {repository.project_of(origin) / name: (repository.project_of(origin), False) for name in CLAUDE_SETTINGS}
-    files |= {origin / name: (origin, agent.trusted) for name in CLAUDE_SETTINGS} | {own: (origin, True)}
+    files |= {origin / name: (origin, agent.state(Trust).allow_rules) for name in CLAUDE_SETTINGS} | {
+        own: (origin, True)
+    }
     for path, (folder, may_allow) in files.items():
         found, left_out = _read(path, runs_hooks=agent.trusted and folder == origin and path != own), []
         for kind in ("deny", "ask", "allow") if may_allow else ("deny", "ask"):
@@ -55,6 +60,12 @@ def setup(agent: CodingAgent) -> None:
         if folder != origin:  # trust is given to the folder that pith starts in
             left_out += [f"allow {text}" for text in found.allow or []]
         left_out += ["additionalDirectories (use --add-dir)"] if found.additional_directories else []
+        left_out += ["disableBypassPermissionsMode"] if found.no_bypass else []
+        if (
+            found.default_mode not in (None, "default")
+            and (mode := _MODES.get(str(found.default_mode))) != agent.settings.mode
+        ):
+            left_out.append(f"defaultMode {found.default_mode} (use --mode{f' {mode}' if mode else ''})")
         if left_out:
             name = os.path.relpath(path, origin) if path != own else path
             text = f"pith cannot use these permission rules in {name}: {', '.join(left_out)}."

@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _gather(folders: Folders) -> config.Gathered:
     root = Path.cwd().resolve()
-    return config.gather({}, root, folders.config, trust.decide(root, folders, None, None))
+    return config.gather({}, root, folders.config, trust.decide(root, folders, None, None).project)
 
 
 def _show(folders: Folders) -> str:

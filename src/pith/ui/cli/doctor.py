@@ -22,6 +22,7 @@ from pith.core.model import ModelError, ModelInfo
 from pith.core.tools import Action
 from pith.host import installing
 from pith.host.folders import Folders, private_folder
+from pith.host.project_files import Trust
 from pith.host.settings import SettingsError
 from pith.host.workspace import Workspace
 from pith.models import effort
@@ -112,7 +113,7 @@ def _trial_agent(found: CodingAgent, given: Json, root: Path) -> CodingAgent:
     thinking = 4096 + (effort.tokens(think) if think and think != "off" else 0)
     room = 256 if found.model.info.thinking is False else thinking
     given = _keeping_on(_FOR_THE_CALL, given) | {"mode": "ask", "max_steps": 2, "retries": 1, "max_output": room}
-    factory = AgentFactory(given, found.variables, found.workspace.folders, False, loader.builtin())
+    factory = AgentFactory(given, found.variables, found.workspace.folders, Trust(), loader.builtin())
     agent = factory.set_up(factory.build(found.bare_model, Journal(), Workspace(root, found.workspace.folders)))
 
     @agent.on("before_tool")

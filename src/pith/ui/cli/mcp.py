@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,7 @@ import msgspec
 from pith import CommandError, Json, SettingsError
 from pith.agent import config, trust
 from pith.host.folders import Folders
-from pith.host.project_files import PROJECT_CONFIG
+from pith.host.project_files import FULL_TRUST, PROJECT_CONFIG, Trust
 from pith.plugins.mcp import settings
 from pith.plugins.mcp.settings import Found, McpServer
 from pith.ui.cli import config as config_file
@@ -38,9 +39,10 @@ def main(arguments: list[str]) -> int:
         case "remove" | "rm":
             _remove(folders, root, path, flags.name)
         case "login":
-            return _log_in(folders, root, flags.name, flags.trust or trust.decide(root, folders, None, None))
+            trusted = FULL_TRUST if flags.trust else trust.decide(root, folders, None, None)
+            return _log_in(folders, root, flags.name, trusted)
         case "logout":
-            forgotten = _forget(folders, _named(_servers(folders, root, True), flags.name))
+            forgotten = _forget(folders, _named(_servers(folders, root, FULL_TRUST), flags.name))
             print(f"Removed the saved login for {flags.name}." if forgotten else f"{flags.name} has no saved login.")
         case _:
             _list(folders, root)
@@ -101,17 +103,17 @@ def _add(path: Path, name: str, entry: Json) -> None:
 
 def _remove(folders: Folders, root: Path, path: Path, name: str) -> None:
     if (entry := _table(path).get(name)) is None:
-        source = _named(_servers(folders, root, True), name).source
+        source = _named(_servers(folders, root, FULL_TRUST), name).source
         raise SettingsError(f"{name} is not in your config.toml. It comes from {source}: remove it there.")
     config_file.put(path, ["mcp_servers", name], None)
     found = Found(msgspec.convert(entry, McpServer, strict=False), root)
-    shared = any(one.server.url == found.server.url for one in _servers(folders, root, False).values())
+    shared = any(one.server.url == found.server.url for one in _servers(folders, root, Trust()).values())
     print(f"Removed {name} from {path}{', with its login' if not shared and _forget(folders, found) else ''}.")
 
 
 def _list(folders: Folders, root: Path) -> None:
-    usable = _servers(folders, root, trusted := trust.decide(root, folders, None, None))
-    servers = usable if trusted else _servers(folders, root, True) | usable
+    usable = _servers(folders, root, trust.decide(root, folders, None, None))
+    servers = _servers(folders, root, FULL_TRUST) | usable
     for name, found in servers.items():
         server, file = found.server, _token_file(folders, found)
         notes = [] if name in usable else ["not trusted yet"]
@@ -129,13 +131,13 @@ def _target(server: McpServer) -> str:
     return _SECRET.sub(r"\1(hidden)", text)
 
 
-def _log_in(folders: Folders, root: Path, name: str, trusted: bool) -> int:
+def _log_in(folders: Folders, root: Path, name: str, trusted: Trust) -> int:
     servers = _servers(folders, root, trusted)
-    if name not in servers and name in _servers(folders, root, True):
+    if name not in servers and name in _servers(folders, root, FULL_TRUST):
         raise SettingsError(f"{name} comes with this project, which is not trusted yet. Add --trust to log in.")
     found = _named(servers, name)
     try:
-        server = settings.for_login(name, found, config.gather({}, root, folders.config, trusted).variables)
+        server = settings.for_login(name, found, config.gather({}, root, folders.config, trusted.project).variables)
         if not sys.stdin.isatty():
             raise CommandError("Logging in needs someone at a browser. Run this in a terminal.")
         from pith.plugins.mcp.oauth import Login
@@ -148,15 +150,17 @@ def _log_in(folders: Folders, root: Path, name: str, trusted: bool) -> int:
     return 0
 
 
-def _servers(folders: Folders, root: Path, with_project: bool) -> dict[str, Found]:
+@cache  # the files may be read twice
+def _warn(text: str) -> None:
+    print(f"pith: {visible(text)}", file=sys.stderr)
+
+
+def _servers(folders: Folders, root: Path, trusted: Trust) -> dict[str, Found]:
     """As a session finds them. Nothing is started, so an untrusted project's may be read too."""
 
-    def warn(text: str) -> None:
-        print(f"pith: {visible(text)}", file=sys.stderr)
-
-    servers = settings.from_project(root, root, warn) if with_project else {}
+    servers = settings.from_project(root, root, trusted, _warn)
     layers = config.gather({}, root, folders.config, False).layers
-    if with_project:
+    if trusted.project:
         own, *others = layers.items()
         with suppress(SettingsError):  # a session says what is wrong with it
             layers = dict([own, (PROJECT_CONFIG, config.read_toml(root / PROJECT_CONFIG)), *others])
