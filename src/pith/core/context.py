@@ -8,6 +8,8 @@ from pith.core.journal import Record
 from pith.core.messages import Call, Message, Reply, Result, UserMessage, Value
 from pith.core.model import Request, ToolSpec
 
+PITH_LABEL, USER_LABEL = "note from pith", "message from the user"
+
 
 class Prefix(Value):
     """Fixed when a session starts. A later one resets the server's cache, and says why."""
@@ -74,9 +76,9 @@ class Context:
 
 
 def with_note(messages: Sequence[Message], note: UserMessage) -> list[Message]:
-    """A note rides on the newest message, as a new user message makes templates redraw old turns."""
+    """A note joins the newest message, as a new user message makes templates redraw old turns."""
     if not messages or isinstance(last := messages[-1], Reply):
         return [*messages, note]
-    label = "message from the user" if note.by_user else "note from pith"
+    label = USER_LABEL if note.by_user else PITH_LABEL
     text = f"{last.text}\n\n[{label}]\n{note.text}"
     return [*messages[:-1], replace(last, text=text, images=last.images + note.images)]

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from pith import Call, CodingAgent, Message, Reply, Result, UserMessage, events
 from pith.host import tokens
+from pith.host.notes import PITH_LABEL
 from pith.host.replay import replay
 from pith.host.words import headline, one_line
 from pith.plugins.compaction.shorten import last_lines
 
 SUMMARY = "compaction.summary"
 MOST_STEPS = 400
-HEADER = "[note from pith]\nEarlier messages were compacted to fit the window."
+HEADER = f"[{PITH_LABEL}]\nEarlier messages were compacted to fit the window."
 SEARCH_HINT = " `search` finds what they said."
 FRAME = 130  # tokens, for the header and the headings
 STEERING = "\n\n[message from the user]\n"

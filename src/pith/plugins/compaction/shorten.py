@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pith import Call, Message, Reply, Result, Usage
 from pith.host import tokens
+from pith.host.notes import split_notes
 from pith.host.shell.output import shorten
 from pith.host.words import one_line
 
@@ -16,7 +17,6 @@ PLACEHOLDER = "[Compacted: "
 SHORTEST_REPLACED = 300  # characters; a placeholder would save little on less
 LONGEST_ARGUMENT = 400
 CUT_ARGUMENT = re.compile(r"\[\.\.\. [\d,]+ more characters were sent; cut from the history only\]")
-_NOTE = re.compile(r"\n\n\[(?:note from pith|message from the user)\]\n")
 TAIL_SEARCHED = 20_000  # characters at an output's end that are searched for a failure
 _FAILURE = re.compile(
     r"(?<![\w/.-])(?<!\b0 )(?<!\bno )(?:fail(?:s|ed|ing|ures?)?|\w*(?:error|exception)s?|panic(?:ked)?|fatal|not ok"
@@ -74,7 +74,7 @@ def fit_step(step: Sequence[Message], room: int, spill: Path) -> list[Message] |
             text = f"[There was no room for the image.]\n{message.text}"
             kept[at] = replace(message, text=text, images=())
 
-    parts = {at: _split_notes(m.text) for at, m in enumerate(kept) if isinstance(m, Result)}
+    parts = {at: split_notes(m.text) for at, m in enumerate(kept) if isinstance(m, Result)}
     outputs = [tokens.of_text(output) for output, _ in parts.values()]
     notes = [tokens.of_text(note) for _, note in parts.values()]
     free = room - _fixed_size(kept)
@@ -106,12 +106,6 @@ def _fixed_size(step: Sequence[Message]) -> int:
     return tokens.of_messages(replace(m, text="") if isinstance(m, Result) else m for m in step)
 
 
-def _split_notes(text: str) -> tuple[str, str]:
-    """A tool's output, and the notes that were appended to it."""
-    note = _NOTE.search(text)
-    return (text[: note.start()], text[note.start() :]) if note else (text, "")
-
-
 def _outdated(results: Sequence[Result], calls: dict[str, Call]) -> set[str]:
     """Pictures, browser pages, and reads of what was later read again or written anew."""
     outdated: set[str] = set()
@@ -128,7 +122,7 @@ def _outdated(results: Sequence[Result], calls: dict[str, Call]) -> set[str]:
 
 
 def _placeholder(result: Result, call: Call | None, searchable: bool) -> Result:
-    output, notes = _split_notes(result.text)
+    output, notes = split_notes(result.text)
     if result.images and len(output) < SHORTEST_REPLACED:
         return replace(result, text=f"{PLACEHOLDER}an image. Call the tool again to see it.]\n{result.text}", images=())
     if len(output) < SHORTEST_REPLACED or (output.startswith(PLACEHOLDER) and len(output) < 2 * SHORTEST_REPLACED):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pith import CodingAgent, Message, ModelError, Reply, Request, Result, UserMessage
 from pith.events import Event, Notice
 from pith.host import tokens
+from pith.host.notes import append_note
 from pith.plugins.compaction import shorten
 from pith.plugins.compaction.planning import CompactionPlan
 
@@ -47,10 +48,7 @@ async def ask(agent: CodingAgent, request: Request, plan: CompactionPlan, scale:
     left = window - tokens.used(replace(request, messages=tuple(shown)), max(scale, 1))
     wanted = 2 * plan.summary_room + (ROOM_TO_THINK if thinks else 0)
     most = min(wanted, max(left, 64), request.max_output or window)
-    if isinstance(last := shown[-1], Reply):
-        messages = (*shown, UserMessage(words, by_user=False))
-    else:  # a new user message would make the chat template render old turns again
-        messages = (*shown[:-1], replace(last, text=f"{last.text}\n\n[note from pith]\n{words}"))
+    messages = append_note(shown, words)
     reply = await _consult(agent, replace(request, messages=messages, may_call=False, max_output=most, schema=None))
 
     notes = [note.strip() for note in _FOR_MEMORY.findall(reply.text) if not _NOTHING.match(note)]

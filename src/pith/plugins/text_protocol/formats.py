@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from pith import Call, Json, Message, Reply, Request, Result, ToolSpec, UserMessage
+from pith.host.notes import PITH_LABEL
 
 CONSTRAINED = """\
 Each reply of yours is one JSON object. To use a tool: {"tool":NAME,"arguments":{...}}. \
@@ -149,7 +150,7 @@ def _request_last(message: Message) -> Message:
     """A tiny model answers the last thing that it read, so the user's words go after pith's notes."""
     if not (isinstance(message, UserMessage) and message.by_user):
         return message
-    words, *notes = message.text.split("\n\n[note from pith]\n")
+    words, *notes = message.text.split(f"\n\n[{PITH_LABEL}]\n")
     return replace(message, text="\n\n".join([*notes, words]))
 
 

@@ -6,6 +6,7 @@ from pith import CodingAgent, Model, Plugin, Reply, Request, Section, Stream
 from pith.events import Notice, ReasoningDelta, Restarted, TextDelta
 from pith.host import tokens
 from pith.host.model_sizes import is_known_small
+from pith.host.notes import append_note
 from pith.host.settings import Count
 from pith.plugins import escalation
 from pith.plugins.call_repair.stream_filter import StreamFilter
@@ -57,10 +58,8 @@ class BudgetedModel:
         yield Notice("thinking_budget", f"Cut the thinking at about {limit:,} tokens; asking again with it off.")
         yield Restarted()
         yield ReasoningDelta(so_far)
-        *earlier, last = request.messages  # a new user message would make the template render old turns again
         note = ACT_NOW.format(_shorten(so_far, self.info.window // 8 * tokens.CHARACTERS_PER_TOKEN))
-        last = replace(last, text=f"{last.text}\n\n[note from pith]\n{note}")
-        again = replace(request, messages=(*earlier, last), think="off")
+        again = replace(request, messages=append_note(request.messages, note), think="off")
         thoughts, reply = [], None
         async with aclosing(self._limited(again, SECOND_TRY * budget, thoughts)) as items:
             async for item in items:

@@ -9,6 +9,7 @@ import msgspec
 from pith import ToolError
 from pith.host import parsing, pdf
 from pith.host.control_codes import plain
+from pith.host.notes import PITH_LABEL, USER_LABEL
 
 _DECLARED = re.compile(rb"""(?i)<(?:meta|\?xml)[^>]{0,200}?(?:charset|encoding)\s*=\s*["']?\s*([\w:-]+)""")
 _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
@@ -16,7 +17,7 @@ _BOMS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM
 _SUPERSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 _UNSPECIFIC_TYPES = ("", "application/octet-stream")
 # The labels by which the model tells pith's and the user's words from a page's.
-_LABELS = re.compile(r"(?i)\[(?=\s*(?:note from pith|message from the user|(?:end of )?untrusted web content))")
+_LABELS = re.compile(rf"(?i)\[(?=\s*(?:{PITH_LABEL}|{USER_LABEL}|(?:end of )?untrusted web content))")
 _INVISIBLE = re.compile("[\U000e0000-\U000e007f\u200b\u2060\ufeff]")  # a model reads them, and its user cannot
 
 
