@@ -91,6 +91,7 @@ class Question(Value):
     options: tuple[str, ...] = ()  # none: the answer is free text
     detail: str = ""  # to be shown whole: a command, a diff, a plan
     call: Call | None = None  # set when the question is whether this call may run
+    more_options: tuple[str, ...] = ()  # shown after `options`, which keep their places for programs that count them
 
 
 class Answer(Value):

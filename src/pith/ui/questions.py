@@ -6,6 +6,8 @@ import sys
 import termios
 import textwrap
 
+from msgspec.structs import replace
+
 from pith import Answer, Question
 from pith.models import SecretQuestion
 from pith.ui.lines import visible
@@ -13,6 +15,11 @@ from pith.ui.lines import visible
 
 class Pick(Question):
     """A question whose options are a list to search, such as the sessions."""
+
+
+def with_all_options(question: Question) -> Question:
+    """As a person is shown it."""
+    return replace(question, options=question.options + question.more_options, more_options=())
 
 
 def named_option(question: Question, words: str) -> str | None:

@@ -12,7 +12,7 @@ from pith.plugins.permissions import auto, modes
 from pith.plugins.permissions.policy import Policy, Requirement
 
 CANNOT_ASK = "Not run: it needs approval, and nobody can be asked. Say what you would do instead."
-OUTSIDE = "yes, outside the sandbox, this once"
+OUTSIDE, INSIDE = "yes, outside the sandbox, this once", "no, keep it inside"
 MODE_OPTIONS: dict[str, modes.Mode] = {
     "edits mode: yes, and allow all edits for this session": "edits",
     "auto mode: yes, and allow edits and offline commands for this session": "auto",
@@ -52,9 +52,10 @@ async def ask(agent: CodingAgent, policy: Policy, action: Action, needs: list[Re
     answer = None
     if agent.can_ask:
         switches = [] if refused.mandatory else _mode_options(agent, policy, action)
-        options = (OUTSIDE if leaves else "yes", *([always] if rules else []), *switches, "no")
+        remember = (always,) if rules else ()
+        options, more = ((OUTSIDE, INSIDE), remember) if leaves else (("yes", *remember, "no"), tuple(switches))
         text, detail = _describe(agent, action, reasons, leaves)
-        answer = await agent.ask(Question(visible(text), options, visible(detail), action.call))
+        answer = await agent.ask(Question(visible(text), options, visible(detail), action.call, more))
     if answer is None:
         if not agent.can_ask:
             agent.top.state(Unapproved).append(refused)
@@ -63,7 +64,7 @@ async def ask(agent: CodingAgent, policy: Policy, action: Action, needs: list[Re
         return Refusal(" ".join(words), agent.can_ask or modes.current(agent) != "plan", details)
 
     # A program that says "yes" to everything does not mean to open the sandbox.
-    choice = "no" if leaves and answer.option not in options else answer.option.partition(" ")[0].rstrip(",")
+    choice = "no" if leaves and answer.option not in (*options, *more) else answer.option.partition(" ")[0].rstrip(",")
     if answer.option in switches:
         if modes.current(agent) != "plan":
             modes.switch(agent.top, MODE_OPTIONS[answer.option])

@@ -30,8 +30,9 @@ def setup(agent: CodingAgent) -> None:
     async def choose_mode(name: str) -> str | None:
         """Choose what runs unasked: ask, edits, auto, yes or plan."""
         if not name:
-            options = tuple(f"{mode}: {about}" for mode, about in ABOUT.items())
-            if not (answer := await agent.ask(Question(f"The mode is {agent.settings.mode}. Change it?", options))):
+            options = {mode: f"{mode}: {about}" for mode, about in ABOUT.items()}
+            text, more = f"The mode is {agent.settings.mode}. Change it?", (options.pop("auto"),)
+            if not (answer := await agent.ask(Question(text, tuple(options.values()), more_options=more))):
                 return f"The mode is {agent.settings.mode}."
             name = answer.option.partition(":")[0] or answer.text or agent.settings.mode
         for mode, about in ABOUT.items():

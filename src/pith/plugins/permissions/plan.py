@@ -13,9 +13,9 @@ APPROVED = "The user approved your plan, and plan mode is over. Carry it out now
 CHOICES: dict[str, modes.Mode] = {
     "yes, and ask before each change": "ask",
     "yes, and edit files unasked": "edits",
-    "yes, in auto mode: edit files and run offline commands unasked": "auto",
     "yes, and do anything inside the sandbox unasked": "yes",
 }
+MORE_CHOICES: dict[str, modes.Mode] = {"auto mode: yes, and edit files and run offline commands unasked": "auto"}
 KEEP_PLANNING = "no, stay in plan mode"
 LONGEST_KEPT_PLAN = 6000
 
@@ -51,10 +51,11 @@ def setup(agent: CodingAgent) -> None:
     async def present(outcome: Outcome) -> str | None:
         if agent.settings.mode != "plan" or outcome.status != "done" or not outcome.answer.strip():
             return None
-        answer = await agent.ask(Question("Carry out this plan?", (*CHOICES, KEEP_PLANNING), visible(outcome.answer)))
+        options, plan = (*CHOICES, KEEP_PLANNING), visible(outcome.answer)
+        answer = await agent.ask(Question("Carry out this plan?", options, plan, more_options=tuple(MORE_CHOICES)))
         if not answer:
             return None
-        if not (mode := "ask" if answer.option == "yes" else CHOICES.get(answer.option)):
+        if not (mode := "ask" if answer.option == "yes" else (CHOICES | MORE_CHOICES).get(answer.option)):
             return f"Not approved yet. Revise the plan. The user says: {answer.text}" if answer.text else None
         if name := agent.settings_of(PlanSettings).plan_model:
             try:

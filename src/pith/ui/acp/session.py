@@ -14,6 +14,7 @@ from pith.host.words import fenced
 from pith.ui.acp import content
 from pith.ui.acp.updates import Updates
 from pith.ui.lines import progress, visible
+from pith.ui.questions import with_all_options
 
 FAILED = -32603
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
@@ -85,7 +86,7 @@ class EditorSession:
         await self._flush()
         answer = None
         try:
-            options = [content.option(number, text) for number, text in enumerate(question.options)]
+            options = [content.option(number, text) for number, text in enumerate(with_all_options(question).options)]
             response = await self._editor.request_permission(session_id=self.id, tool_call=subject, options=options)
             chosen = response.outcome.option_id if isinstance(response.outcome, schema.AllowedOutcome) else None
             answer = Answer(next((option.name for option in options if option.option_id == chosen), ""))

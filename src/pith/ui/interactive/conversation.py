@@ -20,7 +20,7 @@ from pith.ui import mentions
 from pith.ui.cli import agent_options
 from pith.ui.download import Bar
 from pith.ui.interactive.user_command import run_user_command
-from pith.ui.questions import ask_before_start
+from pith.ui.questions import ask_before_start, with_all_options
 
 TURNS_IN_A_RECAP = 3
 AddCommands = Callable[["Conversation", CodingAgent], None]
@@ -168,7 +168,11 @@ class Conversation:
         return None
 
     def _create(self, **changes: Any) -> CodingAgent:
-        agent = create_agent(on_event=self._show, on_question=self.front.ask, **self._options | changes)
+        agent = create_agent(
+            on_event=self._show,
+            on_question=lambda question: self.front.ask(with_all_options(question)),
+            **self._options | changes,
+        )
         with agent.owned_by("pith"):
             self._add_commands(self, agent)
         return agent
