@@ -37,10 +37,14 @@ def test_auto_asks_for_the_network_alone(attended, work, back_end, connect):
 
 
 def test_auto_asks_about_what_undo_cannot_take_back(trial, work, back_end):
-    work.commit({".gitignore": "data/\n", "src/data/x": "1", "a": "1", "b": "1", "__pycache__/c": ""})
+    work.commit({".gitignore": "data/\n", "src/data/x": "1", "a": "1", "x": "2", "b": "1", "__pycache__/c": ""})
     asked = ["rm -r src", "rm src/data/x", "echo > src/data/x", "rm -rf .git", "rm $X", "echo a | xargs rm"]
     asked += ["git clean -fdx", "git -C . branch -D x", "ls && git reset --hard", "git push", "sh -c 'rm -r src'"]
-    unasked = ["rm a", "sed -i 's/1$/2/' b", "rm -r __pycache__", "echo 1 > src/data/new", "git add -A", "echo rm"]
+    asked += ["cp a src/data/x", "mv x src/data", "mv src/data $TMPDIR", "cp -t src/data x", "ln -sf a src/data/x"]
+    asked += ["sed --in-place d src/data/x", "perl -pi -e s/1/2/ src/data/x", "rsync -a --delete a src/"]
+    asked += ["psql --version", "docker --version"]
+    unasked = ["cp a src", "cp src/data/x .", "mv x y"]
+    unasked += ["rm a", "sed -i 's/1$/2/' b", "rm -r __pycache__", "echo 1 > src/data/new", "git add -A", "echo rm"]
     t = trial(mode="auto", sandbox=back_end)
     t.run(*(call("bash", command=command) for command in asked + unasked))
     assert [result.status for result in t.results] == ["denied"] * len(asked) + ["ok"] * len(unasked)
@@ -93,7 +97,7 @@ def test_a_rule_to_leave_covers_only_its_program_and_none_of_the_models_exports(
     elsewhere.git("init", "-q", "--bare")
     t, user = attended("always", sandbox=back_end)
     t.run(outside(f"git push {elsewhere.path} main"))
-    assert user.asked[0].options[1] == "always in this project: Unsandboxed(git push *)"
+    assert user.asked[0].more_options == ("always in this project: Unsandboxed(git push *)",)
     push = f"git push {elsewhere.path} main:other"
     others = [f"{push} && touch x", f"A=1 {push}", f"cd nested && {push}", f"{push} > log", f"{push}; cat /etc/hosts"]
     others.append(f"{push} --receive-pack=true")
@@ -104,6 +108,70 @@ def test_a_rule_to_leave_covers_only_its_program_and_none_of_the_models_exports(
     later.run(call("bash", command="export GIT_DIR=nowhere"), outside(f"{push} 2>&1 | tail -1"), *map(outside, others))
     assert [result.status for result in later.results] == ["ok", "ok"] + ["denied"] * len(others)
     assert elsewhere.git("branch", "--format=%(refname:short)").split() == ["main", "other"]
+
+
+HOOK = "printf '#!/bin/sh\\n' > {0} && chmod +x {0}"
+
+
+@pytest.mark.parametrize(
+    ("prepared", "planted", "remote", "reason"),
+    [
+        ("config core.hooksPath .husky", f"mkdir .husky && {HOOK.format('.husky/pre-push')}", "origin", "pre-push"),
+        ("config include.path ../shared", "git config -f shared remote.origin.receivepack x", "origin", "receivepack"),
+        ("status", "git init -q --bare own.git", "./own", "own.git"),
+        ("status", "git init -q --bare own.git && git remote set-url origin own.git", "origin", "own.git"),
+        ("status", "git init -q --bare own.git && cd own.git", "origin", "bare repository"),
+        ("status", "git clone -q . in && git add in && git -C in config core.sshCommand x", "origin", "sshcommand"),
+        ("status", "sleep 60 > /dev/null 2>&1 &", "origin", "still running"),
+    ],
+)
+def test_a_rule_to_push_does_not_run_what_a_command_put_in_its_way(
+    trial, bash, back_end, work, elsewhere, prepared, planted, remote, reason
+):
+    work.commit({"a": "", ".git/hooks/pre-commit": "#!/bin/sh\n"})
+    (work / ".git/hooks/pre-commit").chmod(0o755)
+    elsewhere.git("init", "-q", "--bare")
+    work.git("remote", "add", "origin", str(elsewhere.path))
+    work.git(*prepared.split())
+    t = trial(sandbox=back_end, allow=["Unsandboxed(git push *)"])
+    t.run(outside("git push origin main"))
+    assert t.results[-1].status == bash(t, planted).status == "ok"
+    t.run(outside(f"git push {remote} main:other"))
+    assert t.results[-1].status == "denied" and reason in t.results[-1].text
+    assert elsewhere.git("branch", "--format=%(refname:short)").split() == ["main"]
+
+
+def test_a_rule_for_gh_covers_neither_its_own_programs_nor_files_outside(trial, back_end, work, home):
+    work.commit({"notes.md": ""})
+    home.put({"private": "", "bin/gh": "#!/bin/sh\n"})
+    (home / "bin/gh").chmod(0o755)
+    t = trial(sandbox=back_end, allow=["Unsandboxed(gh *)"])
+    t.agent.workspace.shell.set_variables({"PATH": f"{home / 'bin'}:{os.environ['PATH']}"})
+    asked = [
+        "gh alias set -s x true",
+        "gh extension install .",
+        "gh gist create ~/private",
+        "gh repo clone a -- -c b=c",
+    ]
+    t.run(*map(outside, [*asked, "gh pr create -F notes.md"]))
+    assert [result.status for result in t.results] == ["denied"] * len(asked) + ["ok"]
+
+
+@pytest.mark.parametrize(("step", "place"), [(call("write", path="a", content=""), 2), (outside("touch a"), 1)])
+def test_no_keeps_its_place_for_a_program_that_counts_from_either_end(trial, work, back_end, step, place):
+    for index in (place, -1):
+        t = trial(yes=False, sandbox=back_end, on_question=lambda asked, at=index: events.Answer(asked.options[at]))
+        t.run(step)
+        assert t.results[-1].status == "denied" and not work.files()
+
+
+def test_a_plans_fourth_option_declines_and_auto_comes_after(trial, attended):
+    t = trial(mode="plan", on_question=lambda question: events.Answer(question.options[3]))
+    t.run()
+    assert t.agent.settings.mode == "plan"
+    t, _ = attended("auto", mode="plan")
+    t.run("The plan.")
+    assert t.agent.settings.mode == "auto"
 
 
 def test_a_filled_in_argument_is_no_request_and_a_deny_rule_can_forbid_leaving(trial, back_end):

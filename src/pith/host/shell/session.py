@@ -14,7 +14,7 @@ from typing import IO, Any, Literal, Protocol
 
 from pith.host.shell import exports
 from pith.host.shell.process import Process
-from pith.host.shell.watchdog import Watchdog, remove_folder
+from pith.host.shell.watchdog import Watchdog, only_zombies_in, remove_folder
 
 # The state travels through open files, not arguments or the environment: it stays out of `ps`, and
 # nothing that a command exported reaches a program that wraps the next one. On one line, so that
@@ -216,7 +216,7 @@ class Shell:
 
     def busy(self) -> bool:
         """Is anything still running in the background?"""
-        return any(process.alive() for process in self._live)
+        return any(process.alive() and not only_zombies_in(process.pid) for process in self._live)
 
     async def close(self) -> None:
         """End whatever was left running in the background, and remove the temporary folder."""

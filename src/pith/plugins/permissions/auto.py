@@ -13,12 +13,24 @@ from pith.plugins.permissions.read_only import Analysis, Step
 
 _DISCARDS_IN_GIT = re.compile(
     r"git (push|rebase(?! --(continue|abort))|filter-branch|filter-repo|prune|update-ref|reflog (expire|delete)"
-    r"|worktree remove|submodule deinit|remote (remove|rm|set-url)|stash clear|gc.* --prune\S*"
+    r"|worktree remove|submodule (deinit|foreach)|remote (remove|rm|set-url)|stash clear|gc.* --prune\S*"
     r"|reset.* --hard|commit.* --amend|clean.* -\w*[xX]\w*|(checkout|switch).* -[BC]"
     r"|branch.* (-\w*[DMf]\w*|--force)|tag.* (-[df]|--delete|--force))( .*)?",
     re.S,
 )
-_DESTROYS_FILES = re.compile(r"(rm|unlink|shred|truncate|dd|tee|sed.* -\w*i\S*|find.* -delete)( .*)?", re.S)
+_DESTROYS_FILES = re.compile(
+    r"(rm|unlink|shred|truncate|dd|tee|mv|cp|ln.* (-\w*f\w*|--force)|rsync"
+    r"|(sed|perl).* (-\w*i|--in-place)\S*|find.* -delete)( .*)?",
+    re.S,
+)
+_COPIERS = ("cp", "mv", "ln")
+# The sandbox leaves Unix sockets open even offline, and on some systems signals too.
+_USES_A_SERVICE = re.compile(
+    r"(docker(-compose)?|podman|nerdctl|lxc|incus|virsh|systemctl|systemd-run|launchctl|supervisorctl|pm2|tmux|screen"
+    r"|dbus-send|busctl|gdbus|psql|dropdb|dropuser|pg_restore|mysql|mysqladmin|mariadb|mongosh|redis-cli"
+    r"|pkill|killall)( .*)?",
+    re.S,
+)
 
 
 def why_unavailable(agent: CodingAgent) -> str:
@@ -35,6 +47,8 @@ def why_irreversible(workspace: Workspace, command: str, found: Analysis) -> str
     forms = list(all_forms(command))
     if any(map(_DISCARDS_IN_GIT.fullmatch, forms)):
         return "Undo cannot take back this git command."
+    if any(map(_USES_A_SERVICE.fullmatch, forms)):
+        return "It acts on programs outside the sandbox, which undo does not cover."
     lost_track = any(step.reads is None and _program(step) in ("cd", "pushd", "popd") for step in found.steps)
     unknown = (lost_track or not found.clear) and any(map(_DESTROYS_FILES.fullmatch, forms))
     targets: list[Path] = []
@@ -43,7 +57,7 @@ def why_irreversible(workspace: Workspace, command: str, found: Analysis) -> str
             targets += step.named or []
         elif step.part.kind == "command" and step.reads is None:
             if any(map(_DESTROYS_FILES.fullmatch, all_forms(step.part.text))):
-                targets += step.named or []
+                targets += _replaced(step) if _program(step) in _COPIERS else step.named or []
                 unknown |= not _names_its_files(step)
     if unknown:
         return "pith cannot tell which files it deletes or overwrites, so undo may not bring them back."
@@ -56,9 +70,22 @@ def _program(step: Step) -> str:
     return os.path.basename(step.part.words[0].unquoted) if step.part.words else ""
 
 
+def _replaced(step: Step) -> list[Path]:
+    """What a copy or a move overwrites, and what a move takes away."""
+    paths = [path for path in step.named or [] if not path.name.startswith("-")]
+    if len(paths) < 2:
+        return paths
+    *sources, target = paths
+    merges = any(re.fullmatch(r"-\w*T\w*|--no-t.*|.*/\.", word.unquoted) for word in step.part.words)
+    replaced = [target / source.name for source in sources] if target.is_dir() and not merges else [target]
+    return replaced + (sources if _program(step) == "mv" else [])
+
+
 def _names_its_files(step: Step) -> bool:
     expands = re.search(r"[$`]", re.sub(r"'[^']*'|\$TMPDIR\b", "", step.part.text))
-    return _program(step) in ("rm", "unlink", "shred", "truncate", "tee", "sed", "find") and not expands
+    if _program(step) in _COPIERS:  # unless the folder to write in comes first
+        return not (expands or re.search(r" (-[a-zA-Z]*t|--t)", step.part.text))
+    return _program(step) in ("rm", "unlink", "shred", "truncate", "tee", "sed", "perl", "find") and not expands
 
 
 def _first_uncovered(workspace: Workspace, targets: list[Path]) -> Path | None:

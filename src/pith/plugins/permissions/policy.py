@@ -14,11 +14,15 @@ from pith.host.folders import real
 from pith.host.git import repository
 from pith.host.shell.session import Limit
 from pith.host.shell.syntax import Part
-from pith.plugins.permissions import auto, command_patterns, modes
+from pith.plugins.permissions import auto, command_patterns, modes, planted
 from pith.plugins.permissions.read_only import Step, analyze, exposure
 from pith.plugins.permissions.rules import Remembered, Rule, Rules, RuleSettings, exact_pattern
 
-_GIT_RUNS_A_PROGRAM = re.compile(r"git .*(--(exe|rece|upl)|::|[$`])", re.S)  # such as --receive-pack, even shortened
+_RUNS_A_PROGRAM = re.compile(
+    r"git .*(--(exe|rece|upl)|::|[$`])"  # such as --receive-pack, even shortened
+    r"|gh ((alias|auth|browse|codespace|cs|config|ext|extensions?)\b|.*( -- |[$`]))",
+    re.S,
+)
 
 
 class Requirement(NamedTuple):
@@ -193,12 +197,16 @@ class Policy:
         if any(repository.top_of(place) != repository.top_of(workspace.root) for place in places):
             yield Requirement("It runs in another repository.", mandatory=True)
             return
+        if not any(rule.kind == "Unsandboxed" and rule.pattern in (None, "*") for rule in allow.all):
+            if reason := planted.why_unsafe(workspace, command, found):
+                yield Requirement(reason, mandatory=True)
+                return
         if allow.whole_command(command, "Unsandboxed"):
             return
         # Beside a program that is allowed, a filter such as `| tail` is fine.
         parts = [step.part for step in found.steps if step.reads is None or any(True for _ in self._exposures(step))]
         plain = all(part.kind == "command" and not (part.assignments or _moves(part)) for part in parts)
-        names_a_program = any(map(_GIT_RUNS_A_PROGRAM.match, command_patterns.all_forms(command)))
+        names_a_program = any(map(_RUNS_A_PROGRAM.match, command_patterns.all_forms(command)))
         if not (found.clear and parts and plain) or names_a_program:
             yield Requirement(rule=f"Unsandboxed({exact_pattern(command.strip())})", mandatory=True)
             return
