@@ -21,6 +21,7 @@ _ARGUMENT = re.compile(r"\$ARGUMENTS\[(\d{1,3})\]|\$ARGUMENTS\b|\$(\d)(?!\d|[.,]
 _PLACEHOLDER = re.compile(rf"(\\?)(?:{_ARGUMENT.pattern}|\$\{{(?:CLAUDE|PITH)_(SKILL_DIR|PROJECT_DIR|SESSION_ID)\}})")
 _ALL_ARGUMENTS = re.compile(r"\$ARGUMENTS\b(?!\[)")
 _IN_A_FUNCTION = re.compile(r"\w\(\)\s*\{(?:\$\{[^}]*\}|[^}])*+\Z")
+_NAMES_ITSELF = re.compile(r"#!/|\b(dirname|basename|readlink|realpath|exec|usage|BASH_SOURCE)\b.*\$0", re.IGNORECASE)
 _AFTER_AWK = re.compile(r"\b(?:[gmn]?awk|perl)\b[^|\n']*(?:'[^']*'[^|\n']*)*'[^']*\Z")
 
 
@@ -102,10 +103,18 @@ def _is_the_shells(match: re.Match[str], in_shell: bool) -> bool:
     code = next((code for code in markdown.CODE.finditer(text) if code.end() > at), None)
     if in_shell or not code or code.start() > at:
         return False
+    if _takes_arguments(code[0]):
+        return False
     if not code["span"] or _ALL_ARGUMENTS.search(text):  # a skill that takes them whole has no use for one of them
         return True
     before = text[code.start("span") : at]
     return bool(_open_quote(before) or re.search(r"(?<![\w-])\w+=\Z|\{[^}]*\Z", before))
+
+
+def _takes_arguments(code: str) -> bool:
+    """Arguments count from `$0`, which in a shell sample is only ever the script's own name."""
+    zeros = [use for use in re.finditer(r"(?<!\\)\$0", code) if not _AFTER_AWK.search(code[: use.start()][-2000:])]
+    return bool(zeros) and not _NAMES_ITSELF.search(code)
 
 
 def _open_quote(shell_text: str) -> str:
