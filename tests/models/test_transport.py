@@ -18,8 +18,10 @@ from pith.core.events import ReasoningDelta, TextDelta
 from pith.host.proxies import proxy_for
 from pith.models.formats import inline_thinking
 from pith.testing import call
+from support import mcp_stand_in
 from support.harness import need, wait_for
-from support.server import Raw, chunk
+from support.hub import Hub, User, gguf
+from support.server import Raw, chunk, document
 
 
 @pytest.fixture
@@ -100,6 +102,24 @@ def test_a_socks_proxy_is_used(trial, socks, monkeypatch, scheme):
     monkeypatch.setenv("ALL_PROXY", f"{scheme}://127.0.0.1:{socks.server_address[1]}/")
     assert trial(model="a", base_url="http://model.invalid").agent.run("Hello").answer == "done"
     assert socks.asked == {"model.invalid"}
+
+
+def test_mcp_servers_are_reached_through_it(trial, socks, server, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks://127.0.0.1:{socks.server_address[1]}/")
+    server.routes["/mcp"] = lambda sent: (
+        document(mcp_stand_in.answer(sent, "reached")) if sent and "id" in sent else Raw([], 202, {})
+    )
+    t = trial(mcp_servers={"far": {"url": "http://mcp.invalid/mcp"}})
+    t.run(call("mcp__far__read_text_file"))
+    assert (t.results[-1].text, socks.asked) == ("reached", {"mcp.invalid"})
+
+
+def test_models_are_downloaded_through_it(socks, server, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"socks://127.0.0.1:{socks.server_address[1]}/")
+    monkeypatch.setenv("HF_ENDPOINT", "http://hub.invalid")
+    Hub(server).publish("a/b", {"m-Q4_K_M.gguf": gguf()})
+    assert User("yes").installer.model("local:a/b").path.read_bytes() == gguf()
+    assert socks.asked == {"hub.invalid"}
 
 
 @pytest.mark.parametrize("scheme", ["socks5", "socks4"])

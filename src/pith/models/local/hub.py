@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx2
-from huggingface_hub import HfApi, hf_hub_url
+from huggingface_hub import HfApi, hf_hub_url, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils._http import hf_request_event_hook
 from huggingface_hub.utils.tqdm import tqdm
+from socksio import SOCKSError
 
 from pith.core.events import Notice, State
 from pith.core.model import ModelError
 from pith.host.folders import Folders, private_folder
+from pith.host.proxy_transport import Transport
 from pith.models import Emit
 from pith.models.local import library, machine, ollama_import, programs, projector
 from pith.models.local.library import Pulled, Source, Unavailable, gigabytes
@@ -164,6 +167,10 @@ def _download(file: File, folder: Path, emit: Emit) -> Path:
 
 @contextmanager
 def _hub(repository: str) -> Iterator[HfApi]:
+    hooks = {"request": [hf_request_event_hook]}  # it enforces HF_HUB_OFFLINE
+    set_client_factory(
+        lambda: httpx2.Client(transport=Transport(), event_hooks=hooks, follow_redirects=True, timeout=None)
+    )
     try:
         # Our own user-agent leaves out the facts about this machine that the library would send.
         yield HfApi(os.environ.get("HF_ENDPOINT") or None, headers={"user-agent": "pith"})
@@ -171,7 +178,7 @@ def _hub(repository: str) -> Iterator[HfApi]:
         status = error.response.status_code
         cure = "Check the name; a gated model also needs HF_TOKEN." if status in (401, 403, 404) else "Try again later."
         raise Unavailable(f"The download of {repository} was refused (HTTP {status}). {cure}") from None
-    except (httpx2.HTTPError, OSError, RuntimeError) as error:  # Xet raises the last
+    except (httpx2.HTTPError, SOCKSError, OSError, RuntimeError) as error:  # Xet raises the last
         if getattr(error, "errno", None) in _DISK_FULL:
             raise
         cause = str(error).partition("\n")[0] or "timed out"

@@ -7,6 +7,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from mcp.client import oauth
 from pith import CommandError
 from pith.host.files import stored
 from pith.host.folders import Folders, private_folder
+from pith.plugins.mcp.sdk import http_client
 from pith.plugins.mcp.settings import McpServer, token_file
 
 USER = "local"
@@ -79,9 +81,9 @@ class Login:
         self._store = TokenStore(token_file(folders, url), on_secret)
         self._issuer = ""
         self._challenge: oauth.Challenge | None = None  # it may name further scopes for the next login
-        self._plain = oauth.OAuthApp("pith", store=self._store).auth(url, user_id=USER)
-        app = oauth.OAuthApp("pith", store=self._store, server_settings=self._settings)
-        self.auth = app.auth(url, user_id=USER)
+        app = partial(oauth.OAuthApp, "pith", store=self._store, http_client_factory=http_client)
+        self._plain = app().auth(url, user_id=USER)
+        self.auth = app(server_settings=self._settings).auth(url, user_id=USER)
 
     async def log_in(self, tell: Callable[[str], None]) -> None:
         async def open_url(url: str) -> None:

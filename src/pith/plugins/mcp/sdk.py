@@ -22,6 +22,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from pith import Image, Json, Output, ToolSpec, __version__
 from pith.host.control_codes import plain
 from pith.host.files import images
+from pith.host.proxy_transport import AsyncTransport
 from pith.host.shell.program import BASH
 from pith.plugins.mcp import repair
 from pith.plugins.mcp.catalogue import Catalogue, Prompt
@@ -102,6 +103,12 @@ class Connection:
         return isinstance(error, ValueError) or (isinstance(error, MCPError) and not isinstance(error, lost))
 
 
+def http_client(
+    headers: dict[str, str] | None = None, timeout: httpx2.Timeout | None = None, auth: httpx2.Auth | None = None
+) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(headers=headers, timeout=timeout or 30, auth=auth, transport=AsyncTransport())
+
+
 @asynccontextmanager
 async def connect(
     server: McpServer, auth: httpx2.Auth | None, changed: Callable[[], None], on_exit: Callable[[Exception], None]
@@ -121,12 +128,12 @@ async def connect(
         if server.command:
             transport = _stdio(server, on_exit)
         elif server.type == "sse":
-            transport = sse_client(str(server.url), server.headers, 30, 86_400, auth=auth, max_sse_event_size=MAX_EVENT)
-        else:
-            timeout, hooks = httpx2.Timeout(30, read=None), {"response": [on_response]}
-            http = await asyncio.to_thread(  # it reads the system's certificates
-                httpx2.AsyncClient, headers=server.headers, auth=auth, timeout=timeout, event_hooks=hooks
+            transport = sse_client(
+                str(server.url), server.headers, 30, 86_400, http_client, auth, max_sse_event_size=MAX_EVENT
             )
+        else:
+            http = http_client(server.headers, httpx2.Timeout(30, read=None), auth)
+            http.event_hooks["response"].append(on_response)
             await stack.enter_async_context(http)
             transport = streamable_http_client(str(server.url), http_client=http, max_sse_event_size=MAX_EVENT)
         client = Client(
