@@ -16,6 +16,7 @@ from harbor.utils.trajectory_validator import TrajectoryValidator
 
 class FolderEnvironment:
     async def exec(self, command, cwd=None, env=None, timeout_sec=None, user=None):
+        self.variables = env
         done = subprocess.run(["bash", "-c", command], env=os.environ | (env or {}), capture_output=True, text=True)
         return ExecResult(stdout=done.stdout, stderr=done.stderr, return_code=done.returncode)
 
@@ -33,7 +34,7 @@ async def main(scratch, url, mcp_url, stand_in):
         "pith.evals.harbor:Pith",
         logs_dir=logs,
         model_name="scripted",
-        extra_env={"PITH_BASE_URL": url, "T": "made-up-token"},
+        extra_env={"PITH_BASE_URL": url, "T": "made-up-token", "AZURE_OPENAI_ENDPOINT": url},
         mcp_servers=servers,
         skills_dir=str(scratch / "my skills"),
     )
@@ -42,6 +43,7 @@ async def main(scratch, url, mcp_url, stand_in):
     context, environment = AgentContext(), FolderEnvironment()
     await agent.install(environment)
     await agent.run("- Make 'a'.", environment, context)
+    assert environment.variables["AZURE_OPENAI_ENDPOINT"] == url
     agent.populate_context_post_run(context)
     validator = TrajectoryValidator()
     assert validator.validate(logs / "trajectory.json"), validator.get_errors()

@@ -86,9 +86,7 @@ def make_factory(flags: Json, workspace: Workspace, trust: bool, emit: Emit | No
     gathered.require_features([one.name for one in plugins])
     factory = AgentFactory(given, gathered.variables, folders, accepted, plugins)
     keys = {name for provider in factory.providers for name in provider.key_variables}
-    addresses = {providers.url_variable(name) for one in providers.BUILTIN for name in one.key_variables}
-    addresses |= {one.address_variable for one in providers.BUILTIN if one.address_variable}
-    names = (keys | addresses) - config.PROVIDER_VARIABLES - gathered.variables.keys()
+    names = (keys | providers.address_variables()) - config.PROVIDER_VARIABLES - gathered.variables.keys()
     found = config.project_variables(root, only=names) if names else {}
     if found and (trust or decide_variables(root, folders, ask, emit, found, keys)):
         factory.variables = gathered.variables | found

@@ -19,7 +19,7 @@ from pith.core.context import Prefix
 from pith.core.messages import Json, Reply, Result, Usage, UserMessage
 from pith.models import providers
 
-KEYS = [key for provider in providers.HOSTED for key in provider.key_variables]
+VARIABLES = {key for provider in providers.HOSTED for key in provider.key_variables} | providers.address_variables()
 # A task's image may have any Python or none, so uv finds or fetches one that suits.
 INSTALL = """\
 set -e
@@ -59,7 +59,7 @@ class Pith(BaseInstalledAgent):  # type: ignore[misc]
 
     async def run(self, instruction: str, environment: Any, context: Any) -> None:
         logs = self.environment_logs_dir
-        variables = {name: value for name in (*KEYS, "OPENAI_BASE_URL") if (value := self._get_env(name))}
+        variables = {name: value for name in VARIABLES if (value := self._get_env(name))}
         variables |= {f"PITH_{name}": value for name, value in self._get_env_prefixed("PITH_").items()}
         # The container is the sandbox, and its tasks reach all over it. Some are graded on a server left running.
         words = [f"{self.place}/venv/bin/python", "-Im", "pith", "--yes", "--no-sandbox", "--add-dir", "/"]

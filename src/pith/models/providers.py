@@ -408,6 +408,12 @@ def url_variable(key_variable: str) -> str:
     return key_variable.replace("_API_KEY", "_BASE_URL")
 
 
+def address_variables() -> set[str]:
+    """All variables that give or move a built-in provider's address."""
+    moving = {url_variable(name) for provider in HOSTED for name in provider.key_variables}
+    return moving | {provider.address_variable for provider in HOSTED if provider.address_variable}
+
+
 def guess_vision(name: str) -> bool | None:
     """For servers that do not say whether a model takes images."""
     return True if re.search(_VISION, name, re.IGNORECASE) else None
