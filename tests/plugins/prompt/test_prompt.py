@@ -4,6 +4,8 @@ import datetime
 import subprocess
 import sys
 
+import pytest
+
 from pith.host import tokens
 from pith.plugins import overview
 from pith.testing import call
@@ -28,6 +30,15 @@ def test_the_first_request_has_the_date_git_the_sandbox_and_the_small_profiles_v
         "Commands run with no sandbox. The default timeout is 45 s.",
     ]
     assert tokens.of_text(system + task) < 1000
+
+
+@pytest.mark.parametrize(
+    ("mode", "limits"),
+    [("yes", "has the network."), ("auto", "has no network unless"), ("plan", "is read-only, and has no network.")],
+)
+def test_the_sandbox_is_described_as_the_mode_sets_it(cli, server, back_end, mode, limits):
+    cli.run(flags=("--profile", "large", "--mode", mode))
+    assert limits in server.last_message(0)
 
 
 def test_a_resume_keeps_the_prefix_and_appends_what_has_changed(trial, work, monkeypatch):

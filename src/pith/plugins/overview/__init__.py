@@ -66,8 +66,13 @@ def setup(agent: CodingAgent) -> None:
 def _changing_facts(agent: CodingAgent) -> list[str]:
     settings, place = agent.settings, "with no sandbox"
     if agent.workspace.shell.sandbox:
-        network = "the network" if settings.network and agent.top.settings.network else "no network"
-        place = f"in a sandbox, which can write to the workspace, $TMPDIR and package caches, and has {network}"
+        mode, network = agent.top.settings.mode, "the network"
+        if mode == "plan" or not (settings.network and agent.top.settings.network):
+            network = "no network"
+        elif mode == "auto":
+            network = "no network unless you ask with network=true"
+        writes = "is read-only" if mode == "plan" else "can write to the workspace, $TMPDIR and package caches"
+        place = f"in a sandbox, which {writes}, and has {network}"
     return [
         f"Date: {date.today()}",
         *_git_state(agent.workspace, detailed=True),
