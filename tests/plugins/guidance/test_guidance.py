@@ -43,6 +43,13 @@ def test_a_word_counts_one_a_phrase_two_and_two_are_needed(guided, task, cards):
     assert given(one, 0) == cards
 
 
+def test_a_keyword_matches_in_either_accent_form(guided, work):
+    work.put({".pith/cards/menu.md": "---\nkeywords: cafe\u0301 menu\n---\nPrices are in cents."})
+    one = guided()
+    one.run(task="Change the caf\u00e9 menu.")
+    assert "Prices are in cents." in one.news(0)
+
+
 def test_an_error_comes_before_use_and_the_budget_holds(guided):
     one = guided(guidance_budget=60)
 

@@ -1,6 +1,7 @@
 """Appends the cards, short Markdown files on one tool or topic, that a step calls for. None is given twice."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -122,7 +123,7 @@ class Guide:
 
 def stems(text: str) -> str:
     """Words without their commonest endings, with a space on each side."""
-    words = re.findall(r"\w+", text.lower())
+    words = re.findall(r"\w+", unicodedata.normalize("NFC", text).lower())
     return f" {' '.join(re.sub(r'(?<=...)(?:ing|ed|es|e|(?<!s)s)$', '', word) for word in words)} "
 
 
