@@ -39,5 +39,6 @@ def progress(event: events.Event) -> str | None:
 def _failure(result: Result) -> str:
     if code := result.details.get("exit_code"):
         return f"[exit code {code}]"
-    rows = result.text.strip().split("\n")
-    return rows[-1 if "exit_code" in result.details else 0][:160]  # a command's timeout is told after its output
+    if "exit_code" in result.details and code is None:
+        return "[timed out]"
+    return result.text.strip().partition("\n")[0][:160]

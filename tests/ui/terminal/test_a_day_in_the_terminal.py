@@ -227,16 +227,15 @@ def test_the_todo_list_is_pinned_until_it_is_finished_or_undone(pith):
     terminal.until(lambda: "To do" not in terminal.text)
     terminal.command("Go on.", "Ticked.")
     assert "To do" not in terminal.text
-    terminal.command("Forget to tick it.", "Over.")
-    terminal.ready()
+    terminal.command("Stop halfway.", "Over.")
     terminal.command("/status", "Version")
-    assert "To do" in terminal.text.partition("› /status")[0]
-    assert "To do" not in terminal.text.partition("› /status")[2]
+    terminal.ready()
+    assert "▸ Test" in terminal.text.partition("› /status")[2]
     terminal.send("/exit")
     assert terminal.wait() == 0
     resumed = pith(flags=["-c"])
     resumed.ready()
-    assert "To do" not in resumed.text
+    assert "▸ Test" in resumed.visible
 
 
 def test_a_closed_window_or_a_signal_ends_the_command_and_saves_the_session(pith, work, cli):

@@ -42,6 +42,22 @@ def test_the_running_command_is_read_sent_to_the_background_counted_and_ended(pi
     assert "job" not in terminal.visible and "It runs." not in terminal.visible
 
 
+def test_a_command_is_shown_with_its_own_output_and_none_of_the_models_footer(pith):
+    calls = [
+        call("bash", command="printf '[exit %s 0] is mine' code"),
+        call("bash", command="printf '(no %s)' output; exit 3"),
+        call("bash", command="true"),
+        call("bash", command="echo sl''ow; sleep 600", timeout=1),
+        call("bash", command="sleep 600", background=True),
+    ]
+    terminal = pith(*calls, "Finished.", flags=["--yes", "--name", "tidy up"])
+    terminal.command("Go.", "Finished.")
+    shown = [row.removeprefix("  │ ") for row in terminal.text.split("\n") if row.startswith("  │ ")]
+    assert shown == ["[exit code 0] is mine", "(no output)", "slow"]
+    assert all(fact in terminal.text for fact in ("· exit code 3", "· timed out", "· now job 1"))
+    terminal.command("/status", "Name       tidy up")
+
+
 def test_a_side_question_is_answered_during_a_call_and_stays_out_of_the_history(pith, work, server, state):
     waiting = call("bash", command="echo wai''ting; until [ -e go ]; do sleep 0.05; done")
     terminal = pith(waiting, "Because of apples.", "Finished.", flags=["--yes"])

@@ -141,6 +141,10 @@ def test_commit_leaves_out_built_files_and_lets_the_user_choose(pith, work, home
     terminal.command("/commit", "Left out (built): a.o, prog, target/")
     terminal.until(lambda: "Enter answers" in terminal.visible)
     terminal.command("choose", " 2 [x] M b.c")
+    terminal.until(lambda: "Your answer" in terminal.visible)
+    terminal.command("0", "First draft")
+    terminal.until(lambda: "↑↓ choose" in terminal.visible)
+    terminal.command("choose", " 2 [x] M b.c")
     for words, reply in (("2 99", "Nothing matches 99"), ("2 *.md", "Second draft")):
         terminal.until(lambda: "Your answer" in terminal.visible)
         terminal.command(words, reply)

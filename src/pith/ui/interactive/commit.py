@@ -25,9 +25,9 @@ Recent subjects, for their style:
 
 Changes:
 {changes}"""
-QUESTION = "Commit these files as they now stand? git runs as if you had typed it, hooks included."
+QUESTION = "Commit these files as they are now? git runs as if you had typed it, hooks included."
 CHOOSE = "choose the files"
-WHICH = "Which files to add or drop? Give numbers or patterns, such as: 1 3-5 *.md"
+WHICH = "Which files to add or drop? Give numbers or patterns, such as 1 3-5 *.md, or 0 for none."
 
 
 class Entry(NamedTuple):
@@ -106,7 +106,7 @@ async def _choose(agent: CodingAgent, entries: dict[str, Entry], chosen: set[str
         for number, (name, entry) in enumerate(entries.items(), 1)
     ]
     problem = ""
-    while (answer := await agent.ask(Question(problem + WHICH, (), "\n".join(rows)))) and answer.text:
+    while (answer := await agent.ask(Question(problem + WHICH, (), "\n".join(rows)))) and answer.text not in ("", "0"):
         named = {word: _named(list(entries), word) for word in split_arguments(answer.text)}
         if all(named.values()):
             return chosen ^ {name for names in named.values() for name in names}

@@ -1,6 +1,7 @@
 """/status: the session's set-up and figures, in one place."""
 
 from pith import CodingAgent, __version__
+from pith.agent import sessions
 from pith.host import git, tokens
 from pith.host.words import count
 from pith.plugins.model.cost import SessionUsage, dollars
@@ -16,6 +17,7 @@ def status(agent: CodingAgent, _: str) -> str:
     rows = {
         "Version": __version__,
         "Session": f"{agent.journal.id}, {count(turns, 'turn')}",
+        "Name": sessions.name_of(agent.journal),
         "Model": f"{info.name or 'the server'}, {settings.profile} profile, thinking {settings.think or 'auto'}",
         "Folder": f"{workspace.root} ({'trusted' if agent.trusted else 'not trusted'})",
         "Directory": workspace.directory,

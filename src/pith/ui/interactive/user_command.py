@@ -36,8 +36,9 @@ async def run_user_command(agent: CodingAgent, command: str, shown_as: str = "")
     except asyncio.CancelledError:
         agent.emit(CallFinished(call, Result(call.id, NAME, f"{capture.finish()}\n[interrupted]", "unknown")))
         raise
-    text = f"{capture.finish() or '(no output)'}\n[exit code {code}]"
-    result = Result(call.id, NAME, text, "ok" if code == 0 else "error", details={"exit_code": code})
+    printed = capture.finish()
+    text, details = f"{printed or '(no output)'}\n[exit code {code}]", {"exit_code": code, "output_chars": len(printed)}
+    result = Result(call.id, NAME, text, "ok" if code == 0 else "error", details=details)
     agent.emit(CallFinished(call, result))
     if re.search(r"(?:^|[;&|\n])\s*(?:cd|pushd)(?:\s|$)", command):
         place = f"{directory}/" if (directory := agent.workspace.directory) else "the workspace's root"

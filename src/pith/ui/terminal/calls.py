@@ -66,9 +66,11 @@ class RunningCall:
 
     def draw(self, width: int) -> list[Text]:
         timer = Text(seconds(time.monotonic() - self.began), "dim")
+        return [title(Text(spinner(), ACCENT), self.call, [timer], width), *self.last_lines(width)]
+
+    def last_lines(self, width: int) -> list[Text]:
         lines = self._inner or plain(self._output).rstrip().split("\n")[-LIVE_LINES:]
-        under = _excerpt(list(lines), width) if any(lines) else []
-        return [title(Text(spinner(), ACCENT), self.call, [timer], width), *under]
+        return _excerpt(list(lines), width) if any(lines) else []
 
 
 def title(mark: Text, call: Call, facts: list[Text], width: int) -> Text:
@@ -82,7 +84,6 @@ def title(mark: Text, call: Call, facts: list[Text], width: int) -> Text:
 
 def finished(call: Call, result: Result, running: RunningCall | None, width: int, diff_shown: bool) -> list[Text]:
     lines = result.text.strip("\n").split("\n")
-    ran_a_command = bool(running) and "command" in call.arguments
     fact = Text(OUTCOMES.get(result.status, ""), "dim")
     under: list[Text] = []
     if result.diff:
@@ -90,8 +91,8 @@ def finished(call: Call, result: Result, running: RunningCall | None, width: int
         under = [] if diff_shown else diffs.draw(result.diff, width, names=False, most=ROWS_OF_DIFF)
         if len(under) > ROWS_OF_DIFF:
             under[ROWS_OF_DIFF:] = [Text("  … Ctrl-O shows the rest", "dim")]
-    elif ran_a_command:
-        fact, under = _command(call, result, lines, fact, width)
+    elif running and "command" in call.arguments:
+        fact, under = _command(call, result, running, fact, width)
     elif result.status in ("error", "refused", "denied") or "question" in call.arguments:
         under = wrap(literal(one_line(lines[0], 3 * width), "dim"), width, BAR, BAR)
     elif result.status == "ok" and running and running.inner_calls:
@@ -112,19 +113,19 @@ def expanded(call: Call, result: Result, width: int) -> list[Text]:
     return rows + [literal(line) for line in result.text.split("\n")]
 
 
-def _command(call: Call, result: Result, lines: list[str], fact: Text, width: int) -> tuple[Text, list[Text]]:
-    """The exit code goes in the title, so the line that gives it to the model is left out."""
-    if (code := result.details.get("exit_code")) is not None:
-        fact = Text(f"exit code {code}" if code else "", "red")
-        lines = [line for line in lines if not line.startswith(f"[exit code {code}")]
-    elif job := result.details.get("job"):
-        fact = Text(f"now job {job} (/jobs)", ACCENT)
-        lines = [line for line in lines[:-1] if line != "(no new output)"]
-    elif result.status == "unknown":
-        lines = [line for line in lines if not line.lower().startswith("[interrupted")]
-    if lines == ["(no output)"]:
-        return fact, []
-    if call.name == user_command.NAME and result.status != "unknown":
+def _command(call: Call, result: Result, running: RunningCall, fact: Text, width: int) -> tuple[Text, list[Text]]:
+    """How it ended goes in the title, and what follows the output is meant for the model."""
+    details, lines = result.details, result.text.strip("\n").split("\n")
+    if job := details.get("job"):
+        return Text(f"now job {job} (/jobs)", ACCENT), running.last_lines(width)
+    if result.status == "unknown":
+        return fact, running.last_lines(width)
+    if "exit_code" in details:
+        code = details["exit_code"]
+        fact = Text("timed out" if code is None else f"exit code {code}" if code else "", "red")
+    if (end := details.get("output_chars")) is not None:
+        lines = result.text[:end].strip("\n").split("\n") if end else []
+    if call.name == user_command.NAME:
         most = LINES_OF_USER_COMMAND
         shown = [row for line in lines[-most:] for row in chop(line, "", width, BAR, WRAPPED)]
     else:

@@ -171,21 +171,10 @@ class Interface:
         self.transcript.handle(event)
         if self._loop:
             self.tasks.handle(event)
-            self._unpin_finished_todo(event)
             self.app.invalidate()
             if isinstance(event, events.TurnEnded) and event.outcome.status != "interrupted":
                 if time.monotonic() - self.tasks.began > LONG_TURN:
                     self._ring()
-
-    def _unpin_finished_todo(self, event: events.Event) -> None:
-        """A model that has answered is done with its list, though it often forgets to tick the last item."""
-        agent = self.conversation.agent
-        match event:
-            case events.TurnEnded(outcome) if outcome.status == "done":
-                self.transcript.add("todo", self.status.unpin_todo(self.screen.width))
-            case events.State("todo") if not agent.busy:  # a resumed session, or another branch
-                if [outcome.status for outcome in agent.records("turn_end", events.Outcome)[-1:]] == ["done"]:
-                    self.status.unpin_todo(self.screen.width)
 
     def _listen(self) -> None:
         self.draft.buffer.complete_state = None

@@ -17,7 +17,7 @@ Enter         Send; while pith works, steer it at its next step
 Alt-Enter     New line; so does \\ and then Enter
 Esc           Interrupt
 Ctrl-C        Clear the draft, or else interrupt
-Ctrl-D        Leave
+Ctrl-D        Exit
 Shift-Tab     Next mode
 Ctrl-O        Show the running command's output, or else the last one whole; again, the one before
 Ctrl-B        Send the running command to the background (in tmux, press it twice)
@@ -56,7 +56,7 @@ def _anywhere(keys: KeyBindings, ui: Interface) -> None:
     @keys.add("<sigint>")
     def clear_or_interrupt(event: KeyPressEvent) -> None:
         if not event.current_buffer.text:
-            ui.status.hint = "" if ui.tasks.busy else "Ctrl-D leaves."
+            ui.status.hint = "" if ui.tasks.busy else "Ctrl-D exits."
             ui.interrupt()
         elif event.current_buffer is ui.draft.buffer:
             ui.draft.take()  # Up brings it back

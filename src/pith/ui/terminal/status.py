@@ -69,11 +69,6 @@ class Status:
             rows.append(crop(literal(f"  {mark} {one_line(item.get('text', ''), width)}", style), width))
         return rows
 
-    def unpin_todo(self, width: int) -> list[Text]:
-        """Gives its rows for the last time."""
-        rows, self.values["todo"] = self.todo(width), []
-        return rows
-
     def _parts(self, width: int, directory: str) -> dict[str, Text | None]:
         get = self.values.get
         model, mode, sandbox = (str(get(key) or "") for key in ("model", "mode", "sandbox"))

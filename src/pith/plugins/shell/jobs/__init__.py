@@ -79,7 +79,8 @@ class Jobs:
         await job.wait(STARTUP_SECONDS)
         if job.ending:
             return self.report(job)
-        return Output(f"Started in the background. {_usage(job)}\n[{job.status}]", details={"running": True})
+        details = {"running": True, "job": number}
+        return Output(f"Started in the background. {_usage(job)}\n[{job.status}]", details=details)
 
     async def wait_in_foreground(self, process: Process) -> int:
         sent, ended = asyncio.get_running_loop().create_future(), asyncio.ensure_future(process.wait())
