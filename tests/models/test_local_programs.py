@@ -67,7 +67,7 @@ def test_the_release_is_downloaded_after_approval_and_then_found(server, work, t
     ("content", "facts", "said"),
     [
         (None, {}, "answered HTTP 404"),
-        (WORKS, {"digest": "sha256:" + "0" * 64}, "was damaged"),
+        (WORKS, {"digest": "sha256:" + "0" * 64}, "was corrupted"),
         (WORKS, {"digest": None}, "with a SHA-256"),
         ("#!/bin/sh\necho GLIBC_2.38 not found >&2; exit 1\n", {}, "does not run here (GLIBC_2.38 not found)"),
     ],

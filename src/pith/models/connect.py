@@ -158,14 +158,14 @@ class Connector:
         have = [model.name for server in servers for model in server.choices()]
         there = f"This machine's servers have: {', '.join(have[:12])}." if have else "No server here has any model."
         missing = f"There is no model {name!r} on this machine"
-        cure = "For a hosted model, put its provider first, as in deepseek/NAME; for another server, give --base-url."
+        advice = "For a hosted model, put its provider first, as in deepseek/NAME; for another server, give --base-url."
         if "/" in name and not named:
             missing += f", and no provider {name.partition('/')[0]!r}"
-            cure = (
+            advice = (
                 f"The providers are: {', '.join(dict.fromkeys(one.name for one in self.known))}. For another, give its "
                 f"address in --base-url and its key in PITH_API_KEY, or go through LiteLLM with --model litellm/{name}."
             )
-        raise ModelError(f"{missing}. {there} {cure}", "unreachable")
+        raise ModelError(f"{missing}. {there} {advice}", "unreachable")
 
     def _hosted(self, provider: Provider, name: str) -> Model:
         key, settings = self._key_of(provider), self.settings

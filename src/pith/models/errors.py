@@ -69,20 +69,20 @@ def classify(status: int | None, body: Any, headers: Mapping[str, str], url: str
         return rejected(text) if "image_content" in whole else ModelError(text)
     if means("over_rate") or (status != 429 and means("overflow")):
         window = int(found[1]) if (found := means("window")) else None
-        cure = "Start a new session, or give the server a larger window."
-        return ModelError(f"The prompt does not fit the model's window: {detail}. {cure}", "overflow", window=window)
+        advice = "Start a new session, or give the server a larger window."
+        return ModelError(f"The prompt does not fit the model's window: {detail}. {advice}", "overflow", window=window)
     if status == 413:  # about bytes: images are left out first, and then the history is compacted
         return rejected(f"The request is too large for the server: {with_status}.", fault="overflow")
     if means("no_tools"):
         return ModelError(f"The server refuses tools: {detail}. Choose a model that has them.", "no_tools")
     if status == 402 or means("no_credit") or (means("spend_limit") and "retry-after" not in headers):
-        cure = "Add credit or raise the limit, or choose another model."
-        return OutOfCredit(f"The account is out of credit, or at its spend limit: {with_status}. {cure}")
+        advice = "Add credit or raise the limit, or choose another model."
+        return OutOfCredit(f"The account is out of credit, or at its spend limit: {with_status}. {advice}")
     if status == 401 or means("bad_key") or (status == 403 and _ABOUT_THE_KEY.search(detail)):
         return ModelError(f"The server refused the API key: {with_status}. Set {key_variable} to a key for {url}.")
     if status == 403:
-        cure = "Check that this account may use this model from this network, or choose another with --model."
-        return ModelError(f"The server denied access: {with_status}. {cure}")
+        advice = "Check that this account may use this model from this network, or choose another with --model."
+        return ModelError(f"The server denied access: {with_status}. {advice}")
     if "Jinja Exception" in whole:
         return rejected(f"The model's chat template rejected the conversation: {detail}. Try another model.")
     if means("loading") and status in (None, 503):

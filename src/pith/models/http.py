@@ -146,9 +146,9 @@ class Endpoint:
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return ModelError(f"The certificate of {self.url} is not trusted. Name its authority in SSL_CERT_FILE.")
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | SOCKSError):
-            cure = "Start the server, or check --base-url." if is_local(self.url) else "Check the network."
-            cure = "Check the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY." if _proxy(self.url) else cure
-            return ModelError(f"Cannot connect to {self.url} ({str(error) or 'timed out'}). {cure}", "unreachable")
+            advice = "Start the server, or check --base-url." if is_local(self.url) else "Check the network."
+            advice = "Check the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY." if _proxy(self.url) else advice
+            return ModelError(f"Cannot connect to {self.url} ({str(error) or 'timed out'}). {advice}", "unreachable")
         if isinstance(error, httpx2.ReadTimeout):
             return ModelError(f"The server was silent for {self._silence or 10:g} s (silence_timeout).", "transient")
         if isinstance(error, httpx2.SSEError):

@@ -27,8 +27,8 @@ class LoadedOnUse:
                             "models", f"LM Studio loaded the model with a window of {self._reported:,} tokens."
                         )
                         if tokens.used(request) > self._reported:  # it may have cut the prompt without saying so
-                            cure = "Load the model with a larger context length."
-                            raise ModelError(f"The prompt does not fit the model's window. {cure}", "overflow")
+                            advice = "Load the model with a larger context length."
+                            raise ModelError(f"The prompt does not fit the model's window. {advice}", "overflow")
                     asked = True
                     yield item
         except ModelError as error:

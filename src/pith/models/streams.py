@@ -61,7 +61,7 @@ async def _events(pieces: AsyncIterator[bytes]) -> AsyncIterator[Json]:
                 if (item := DONE if line == "[DONE]" else _parse(line)) is not None:
                     yield item
                 elif line.startswith("{"):  # going on would lose a fragment
-                    raise ModelError("The reply was cut off, or damaged on its way.", "transient")
+                    raise ModelError("The reply was cut off, or corrupted in transit.", "transient")
 
 
 async def _with_standard_errors(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -99,14 +99,14 @@ class Adjustments:
         if self._refused_tools[named] == 1:
             return self._say(f"schema {named}", f"Sending the schema of {named} in its description", error)
         self._unsaid.pop(f"schema {named}", None)
-        return self._say(f"tool {named}", f"Going on without the tool {named}", error)
+        return self._say(f"tool {named}", f"Continuing without the tool {named}", error)
 
     def _no_images(self, error: Rejected, sent: Request) -> bool:
         if not (images := _images(sent.messages)) or not _ABOUT_IMAGES.search(error.detail):
             return False
         self._refused_images |= {image.base64 for image in images}
         self.info.vision = self.info.vision or False
-        return self._say(f"images {len(self._refused_images)}", "Going on without the images", error)
+        return self._say(f"images {len(self._refused_images)}", "Continuing without the images", error)
 
     def _fewer_images(self, sent: Request) -> bool:
         if size := sum(len(image.base64) for image in _images(sent.messages)):
@@ -127,7 +127,7 @@ class Adjustments:
         if not (field := next((field for field in optional if _mentions(field, error.detail)), None)):
             return False
         self.refused_fields.add(field)
-        return self._say(f"field {field}", f"Going on without `{field}`", error)
+        return self._say(f"field {field}", f"Continuing without `{field}`", error)
 
     def _without_refused_images(self, message: Message) -> Message:
         if isinstance(message, Reply) or not message.images:

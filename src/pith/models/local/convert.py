@@ -67,8 +67,8 @@ def convert(folder: Path, target: Path, quant: str, emit: Emit) -> None:
         _write(writer, _tensors(folder, architecture, config), config, Quant[quant], emit)
     except (ValueError, LookupError, TypeError) as error:
         target.unlink(missing_ok=True)
-        cure = "Choose a repository that has GGUF files."
-        raise Unavailable(f"This model cannot be converted ({type(error).__name__}: {error}). {cure}") from None
+        advice = "Choose a repository that has GGUF files."
+        raise Unavailable(f"This model cannot be converted ({type(error).__name__}: {error}). {advice}") from None
     finally:
         writer.close()
 

@@ -70,8 +70,8 @@ def install(here: Machine, folders: Folders, emit: Emit, allow_slow: bool = True
                 return program
         if allow_slow and (found := find(folders)):
             return found
-    cure = "Check the network and run `pith local pull`, or put llama-server on PATH."
-    raise Unavailable(f"No fast llama.cpp could be installed. {cure}")
+    advice = "Check the network and run `pith local pull`, or put llama-server on PATH."
+    raise Unavailable(f"No fast llama.cpp could be installed. {advice}")
 
 
 def ollama(folders: Folders, emit: Emit) -> Path:

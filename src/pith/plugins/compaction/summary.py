@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pith import CodingAgent, Message, ModelError, Reply, Request, Result, UserMessage
+from pith import CodingAgent, Message, ModelError, Reply, Request, Result
 from pith.events import Event, Notice
 from pith.host import tokens
 from pith.host.notes import append_note

@@ -71,7 +71,7 @@ def find(content: str, old: str, new: str, replace_all: bool = False, *, strict_
             places = ", ".join(map(str, list(dict.fromkeys(numbers[1:]))[:10]))
             times = f"{MAX_COUNTED} or more" if len(changes) == MAX_COUNTED else len(changes)
             raise EditError(
-                f"old_string stands {times} times in {{name}} (lines {places}). "
+                f"old_string occurs {times} times in {{name}} (lines {places}). "
                 "Add neighbouring lines to make it unique, or set replace_all to change them all."
             )
         if changes:

@@ -13,7 +13,7 @@ def setup(agent: CodingAgent) -> None:
     @agent.on("before_request")
     def count_steps(request: Request) -> None:
         if (limit := agent.settings.max_steps) and agent.turn.steps >= limit:
-            reason = f"Stopped at the limit of {limit} steps. Go on with --continue, or raise --max-steps."
+            reason = f"Stopped at the limit of {limit} steps. Resume with --continue, or raise --max-steps."
             agent.stop("stopped", reason)
 
     @agent.on("after_reply")

@@ -30,7 +30,7 @@ def setup(agent: CodingAgent) -> None:
 
     @agent.command("/model")
     async def model(name: str) -> str:
-        """Go on with another model: /model NAME, or choose from those available."""
+        """Continue with another model: /model NAME, or choose from those available."""
         chosen = name
         connector = Connector(agent.settings, agent.variables, agent.workspace.folders, known=agent.providers)
         if not chosen:

@@ -96,12 +96,12 @@ def setup(agent: CodingAgent) -> None:
             return
         so_far = max(spend.dollars, session_usage.update().known - before_this_run)  # plug-ins spend too
         if so_far >= limit:
-            cure = "Go on with --continue, or raise --max-cost."
+            advice = "Resume with --continue, or raise --max-cost."
             agent.stop(
-                "stopped", f"Stopped at the cost limit of {dollars(limit)}, with {dollars(so_far)} spent. {cure}"
+                "stopped", f"Stopped at the cost limit of {dollars(limit)}, with {dollars(so_far)} spent. {advice}"
             )
         elif info := spend.unpriced:
-            problem = f"The cost of {info.name} is unknown, so --max-cost cannot hold. Give its price in `prices`."
+            problem = f"The cost of {info.name} is unknown, so --max-cost cannot be enforced. Add it to `prices`."
             if not info.local and info is agent.model.info:
                 agent.stop("stopped", problem)
             elif not spend.warned:

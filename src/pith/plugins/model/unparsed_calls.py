@@ -50,8 +50,8 @@ class CatchingModel:
                     yield item
         except UnparsedCall as error:
             if earlier == MOST_IN_A_ROW:
-                cure = "Reword the task, or choose another model."
-                raise ModelError(f"{error} That happened {earlier + 1} times in a row. {cure}") from None
+                advice = "Reword the task, or choose another model."
+                raise ModelError(f"{error} That happened {earlier + 1} times in a row. {advice}") from None
             written = f" It began: {one_line(error.written, 300)}" if error.written else ""
             mistakes.in_a_row = earlier + 1
             mistakes.feedback = (

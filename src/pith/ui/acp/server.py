@@ -20,9 +20,9 @@ from pith.ui.acp.session import FAILED, EditorSession
 LONGEST_MESSAGE = 64 << 20
 MODES = {
     "ask": ("Ask", "Asks before each change"),
-    "edits": ("Accept edits", "Edits files unasked, and asks about commands"),
-    "auto": ("Auto", "Edits files and runs offline commands unasked"),
-    "yes": ("Accept all", "Does anything inside the sandbox unasked"),
+    "edits": ("Accept edits", "Edits files without asking, and asks about commands"),
+    "auto": ("Auto", "Edits files and runs offline commands without asking"),
+    "yes": ("Accept all", "Does anything inside the sandbox without asking"),
     "plan": ("Plan", "Changes nothing, and proposes a plan"),
 }
 

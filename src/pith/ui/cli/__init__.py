@@ -29,7 +29,7 @@ class NotASubcommand(Exception):
 
 
 SUBCOMMANDS = {
-    "undo": Subcommand("ui.cli.undo", "take back the last turn's changes to files"),
+    "undo": Subcommand("ui.cli.undo", "revert the last turn's changes to files"),
     "redo": Subcommand("ui.cli.redo", "make them again"),
     "sessions": Subcommand("ui.cli.sessions", "list, show or remove sessions", actions="list show remove"),
     "review": Subcommand("ui.cli.review", "review the uncommitted change, or a branch", r"\S*"),
@@ -158,16 +158,16 @@ def parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("approval").add_argument
     add("-y", "--yes", action="store_true", help="approve every change")
-    add("--mode", metavar="NAME", help="what runs unasked: ask, edits, auto, yes or plan")
-    add("--allow", action="append", metavar="RULE", help="run this unasked, such as 'Bash(npm test *)'")
+    add("--mode", metavar="NAME", help="what runs without asking: ask, edits, auto, yes or plan")
+    add("--allow", action="append", metavar="RULE", help="run this without asking, such as 'Bash(npm test *)'")
     add("--plan", action="store_true", help="change nothing; with --yes, commands run read-only")
     add("--trust", action="store_true", help="use this project's own settings and code")
     add("--no-sandbox", dest="sandbox", action="store_const", const="off", help="run commands unconfined")
     add("--add-dir", dest="add_dirs", action="append", metavar="DIR", help="also work in this folder")
 
     add = parser.add_argument_group("sessions and limits").add_argument
-    add("-c", "--continue", dest="latest", action="store_true", help="go on with the latest session in this folder")
-    add("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with a session, by its id or name")
+    add("-c", "--continue", dest="latest", action="store_true", help="continue the latest session in this folder")
+    add("-r", "--resume", nargs="?", const="", metavar="ID", help="continue a session, by its id or name")
     add("--name", type=_session_name, metavar="NAME", help="name the session")
     add("--max-steps", metavar="N", help="stop after N model replies")
     add("--max-cost", metavar="USD", help="stop at this cost")

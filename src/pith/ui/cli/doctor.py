@@ -38,8 +38,8 @@ _FOR_THE_CALL = (
 )
 _TASK = "Use the read tool on the file note.txt, and tell me what it says."
 _LARGER_WINDOW = {
-    "llama.cpp": f"Start llama-server with -c {LOCAL_WINDOW}, or take a model that has such a window.",
-    "ollama": f"Give --context-window {LOCAL_WINDOW} and no --api, or take a model that has such a window.",
+    "llama.cpp": f"Start llama-server with -c {LOCAL_WINDOW}, or choose a model that has such a window.",
+    "ollama": f"Give --context-window {LOCAL_WINDOW} and no --api, or choose a model that has such a window.",
     "lmstudio": f"Load the model with a context length of {LOCAL_WINDOW}.",
     "vllm": f"Start vLLM with --max-model-len {LOCAL_WINDOW}.",
 }
@@ -147,16 +147,16 @@ def _why_no_call(outcome: Outcome, info: ModelInfo) -> str:
     if outcome.status == "error":
         return outcome.reason
     said = f" It said: {' '.join(outcome.answer.split())[:80]!r}." if outcome.answer.strip() else ""
-    cure = "Take a model that was trained for tools, of 4B parameters or more; `pith local list` has some."
+    advice = "Choose a model that was trained for tools, of 4B parameters or more; `pith local list` has some."
     if info.tools is not False and info.server == "vllm":
-        cure = "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser."
-    return f"The model was asked to read a file, and did not.{said} {cure}"
+        advice = "Start vLLM with --enable-auto-tool-choice and the model's --tool-call-parser."
+    return f"The model was asked to read a file, and did not.{said} {advice}"
 
 
 def _check_window(report: Report, info: ModelInfo, settings: Settings) -> None:
     if info.window < LEAST_USEFUL_WINDOW:
-        cure = _LARGER_WINDOW.get(info.server, "Give the server a larger one, and name it with --context-window.")
-        report("warn", "window", f"{info.window:,} tokens; real work needs {LEAST_USEFUL_WINDOW:,}. {cure}")
+        advice = _LARGER_WINDOW.get(info.server, "Give the server a larger one, and name it with --context-window.")
+        report("warn", "window", f"{info.window:,} tokens; real work needs {LEAST_USEFUL_WINDOW:,}. {advice}")
     elif not info.server and not settings.context_window:
         report("warn", "window", f"Taken to be {info.window:,} tokens. If that is wrong, give --context-window.")
     else:
@@ -176,8 +176,8 @@ def _check_machine(report: Report, settings: Settings, folders: Folders) -> None
     if ripgrep := shutil.which("rg"):
         report("ok", "rg", ripgrep)
     else:
-        cure = f"Run: {installing.package('ripgrep')}"
-        report("warn", "rg", f"Not on PATH, so a large project is slower to search. {cure}")
+        advice = f"Run: {installing.package('ripgrep')}"
+        report("warn", "rg", f"Not on PATH, so a large project is slower to search. {advice}")
     _check_sandbox(report, settings.sandbox)
 
 
@@ -192,7 +192,9 @@ def _check_sandbox(report: Report, wanted: str) -> None:
     elif back_end == "none":
         report("warn", "sandbox", sandbox.no_sandbox_warning())
     elif back_end == "landlock":
-        cure = 'Set sandbox = "auto".' if sandbox.available() == "bubblewrap" else sandbox.why_unavailable("bubblewrap")
-        report("warn", "sandbox", f"{sandbox.LANDLOCK_LIMIT} {cure}")
+        advice = (
+            'Set sandbox = "auto".' if sandbox.available() == "bubblewrap" else sandbox.why_unavailable("bubblewrap")
+        )
+        report("warn", "sandbox", f"{sandbox.LANDLOCK_LIMIT} {advice}")
     else:
         report("ok", "sandbox", back_end)

@@ -1,4 +1,4 @@
-"""`pith undo`: take back the changes of the last turn in this folder, whichever session made them."""
+"""`pith undo`: revert the changes of the last turn in this folder, whichever session made them."""
 
 import argparse
 import sys
@@ -13,7 +13,7 @@ from pith.ui.lines import visible
 
 
 def main(arguments: list[str]) -> int:
-    return run("undo", "Take back the last turn's changes to files. Run it again for the turn before.", arguments)
+    return run("undo", "Revert the last turn's changes to files. Run it again for the turn before.", arguments)
 
 
 def run(direction: Direction, about: str, arguments: list[str]) -> int:
@@ -24,7 +24,7 @@ def run(direction: Direction, about: str, arguments: list[str]) -> int:
     )
     parser.add_argument("-f", "--force", action="store_true", help="also overwrite files that have changed since")
     if direction == "undo":
-        parser.add_argument("--commits", action="store_true", help="also take back the turn's unpushed commits")
+        parser.add_argument("--commits", action="store_true", help="also revert the turn's unpushed commits")
     options = parser.parse_args(arguments)
     force, commits = options.force, direction == "undo" and options.commits
     store = checkpoints.of(Workspace(Path.cwd(), Folders.find()))

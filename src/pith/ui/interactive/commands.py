@@ -31,7 +31,7 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
 
     @agent.command("/quit")
     def leave(_: str) -> None:
-        """Leave, as Ctrl-D does."""
+        """Exit, as Ctrl-D does."""
         conversation.finished = True
 
     @agent.command("/new")
@@ -42,7 +42,7 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
 
     @agent.command("/resume")
     async def resume(wanted: str) -> None:
-        """Go on with another session: /resume [ID|NAME]"""
+        """Continue with another session: /resume [ID|NAME]"""
         path = await _other_session(agent, wanted)
         try:
             with sessions.held(path):  # before this one is closed for it
@@ -53,7 +53,7 @@ def add_commands(conversation: Conversation, agent: CodingAgent) -> None:
 
     @agent.command("/fork")
     async def fork(_: str) -> str:
-        """Go on in a copy of this session."""
+        """Continue in a copy of this session."""
         _require_a_turn(agent, "fork")
         await conversation.switch(sessions.copy(_journal_path(agent)).stem)
         return f"This is a copy. The original stays as it was: /resume {agent.journal.id}"

@@ -40,7 +40,7 @@ async def _loop(conversation: Conversation, console: Console) -> int:
             loop.add_signal_handler(number, leave, number)
     try:
         model = conversation.agent.model.info.name or "the server"
-        console.say(f"pith with {model}. /help lists commands; Ctrl-D leaves.")
+        console.say(f"pith with {model}. /help lists commands; Ctrl-D exits.")
         await conversation.start()
         if sys.stdin.isatty() and not conversation.initial_lines:
             conversation.warm_up()
@@ -62,7 +62,7 @@ async def _take_line(conversation: Conversation, console: Console) -> None:
 
 
 class Console:
-    keys = "@path attaches a file, and !command runs a shell command.\nCtrl-C interrupts, and Ctrl-D leaves."
+    keys = "@path attaches a file, and !command runs a shell command.\nCtrl-C interrupts, and Ctrl-D exits."
 
     def __init__(self) -> None:
         self.closed = False  # the input has ended

@@ -84,7 +84,7 @@ def _download(asset: _Asset, folder: Path, emit: Emit) -> Path:
     except httpx2.HTTPError as error:
         raise Unavailable(f"{asset.name} cannot be downloaded ({type(error).__name__}).") from None
     if asset.digest != f"sha256:{sha256.hexdigest()}":
-        raise Unavailable(f"{asset.name} was damaged on its way.")
+        raise Unavailable(f"{asset.name} was corrupted in transit.")
     return path
 
 
