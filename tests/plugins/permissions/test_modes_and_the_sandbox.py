@@ -42,13 +42,24 @@ def test_auto_asks_about_what_undo_cannot_take_back(trial, work, back_end):
     asked += ["git clean -fdx", "git -C . branch -D x", "ls && git reset --hard", "git push", "sh -c 'rm -r src'"]
     asked += ["cp a src/data/x", "mv x src/data", "mv src/data $TMPDIR", "cp -t src/data x", "ln -sf a src/data/x"]
     asked += ["sed --in-place d src/data/x", "perl -pi -e s/1/2/ src/data/x", "rsync -a --delete a src/"]
-    asked += ["psql --version", "docker --version"]
+    asked += ["psql --version", "docker --version", "git stash -a", "git clean -ffd"]
     unasked = ["cp a src", "cp src/data/x .", "mv x y"]
     unasked += ["rm a", "sed -i 's/1$/2/' b", "rm -r __pycache__", "echo 1 > src/data/new", "git add -A", "echo rm"]
     t = trial(mode="auto", sandbox=back_end)
     t.run(*(call("bash", command=command) for command in asked + unasked))
     assert [result.status for result in t.results] == ["denied"] * len(asked) + ["ok"] * len(unasked)
     assert "Undo keeps no copy of src/data." in t.results[0].text
+
+
+def test_auto_asks_before_git_discards_work_in_an_added_folder(trial, work, elsewhere, back_end):
+    for folder in (work, elsewhere):
+        folder.commit({"a": "old"})
+        folder.put({"a": "new"})
+    t = trial(mode="auto", sandbox=back_end, add_dirs=[str(elsewhere.path)])
+    commands = [f"git -C {elsewhere.path} restore .", f"cd {elsewhere.path} && git checkout .", "git restore ."]
+    t.run(*(call("bash", command=command) for command in commands))
+    assert [result.status for result in t.results] == ["denied", "denied", "ok"]
+    assert (work.files(), elsewhere.files()) == ({"a": b"old"}, {"a": b"new"})
 
 
 @pytest.mark.parametrize("settings", [{"sandbox": "off"}, {"features": {"undo": False}}])

@@ -62,6 +62,14 @@ def test_going_around_the_wrapper_leaves_the_config_as_it_was(trial, bash, back_
         assert "pager" in (work / ".git/config.rejected").read_text()
 
 
+def test_a_new_worktree_is_not_taken_for_tampering(trial, bash, back_end, work):
+    work.commit({"a": ""})
+    t = trial(sandbox=back_end)
+    assert bash(t, "git worktree add -q side").status == "ok" and not t.notices("sandbox")
+    bash(t, "git worktree add -q other && echo ../../../own > .git/worktrees/other/commondir")
+    assert "other/commondir changed" in t.notices("sandbox")[0]
+
+
 def test_a_new_repository_and_a_nested_one_can_be_set_up(trial, bash, back_end, work):
     t = trial(sandbox=back_end)
     result = bash(t, "git init -q && git remote add o ../x && git init -q in && git -C in config core.pager cat")

@@ -14,10 +14,12 @@ from pith.plugins.permissions.read_only import Analysis, Step
 _DISCARDS_IN_GIT = re.compile(
     r"git (push|rebase(?! --(continue|abort))|filter-branch|filter-repo|prune|update-ref|reflog (expire|delete)"
     r"|worktree remove|submodule (deinit|foreach)|remote (remove|rm|set-url)|stash clear|gc.* --prune\S*"
-    r"|reset.* --hard|commit.* --amend|clean.* -\w*[xX]\w*|(checkout|switch).* -[BC]"
+    r"|reset.* --hard|commit.* --amend|clean.* (-\w*([xX]|f\w*f)\w*|-f -f)"
+    r"|stash.* (-\w*a\w*|--all)|(checkout|switch).* -[BC]"
     r"|branch.* (-\w*[DMf]\w*|--force)|tag.* (-[df]|--delete|--force))( .*)?",
     re.S,
 )
+_DISCARDS_FILES_IN_GIT = re.compile(r"git (clean|checkout|switch|restore|reset|rm|stash)( .*)?", re.S)
 _DESTROYS_FILES = re.compile(
     r"(rm|unlink|shred|truncate|dd|tee|mv|cp|ln.* (-\w*f\w*|--force)|rsync"
     r"|(sed|perl).* (-\w*i|--in-place)\S*|find.* -delete)( .*)?",
@@ -47,6 +49,11 @@ def why_irreversible(workspace: Workspace, command: str, found: Analysis) -> str
     forms = list(all_forms(command))
     if any(map(_DISCARDS_IN_GIT.fullmatch, forms)):
         return "Undo cannot take back this git command."
+    if any(map(_DISCARDS_FILES_IN_GIT.fullmatch, forms)):
+        places = [workspace.shell.cwd, *(path for step in found.steps for path in step.named or [])]
+        added = [path for path in places if within(path, workspace.boundary.added)]
+        if outside := [path for path in added if not path.is_relative_to(workspace.root)]:
+            return f"Undo keeps no copy of {outside[0]}."
     if any(map(_USES_A_SERVICE.fullmatch, forms)):
         return "It acts on programs outside the sandbox, which undo does not cover."
     lost_track = any(step.reads is None and _program(step) in ("cd", "pushd", "popd") for step in found.steps)

@@ -119,8 +119,10 @@ def _content(state: object) -> bytes | None:
 
 
 def _is_harmless(file: str, before: object, after: object) -> bool:
-    """Is it a git config that has gained only what `git init` writes, and settings that run nothing?"""
+    """Is it only what `git init` or `git worktree add` writes, or git settings that run nothing?"""
     old, new = _content(before), _content(after)
+    if Path(file).match("worktrees/*/commondir") and real(file) == Path(file):
+        return before is None and new == b"../..\n"
     if os.path.basename(file) != "config" or not os.path.exists(Path(file).with_name("HEAD")) or new is None:
         return False
     if before is None and (fresh := re.match(_NEW_REPOSITORY, new)):
