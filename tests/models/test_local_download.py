@@ -78,7 +78,7 @@ def test_a_broken_download_goes_on(shop):
 
 def test_a_damaged_download_is_not_kept(shop):
     shop.publish("a/b", {"m.gguf": MODEL}, sha256="0" * 64)
-    with pytest.raises(ModelError, match="damaged"):
+    with pytest.raises(ModelError, match="corrupted"):
         User(yes=True).installer.model("local:a/b")
     assert library.size_of(library.models_folder(Folders.find())) == 0
 

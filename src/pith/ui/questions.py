@@ -69,15 +69,22 @@ def ask_before_start(question: Question) -> Answer | None:
     if not sys.stdin.isatty():
         return None
     drop_typed_keys()
+    try:
+        return _read_answer(question)
+    except EOFError:
+        print()
+        return None
+    except KeyboardInterrupt:
+        print()  # or the shell's prompt would follow the question on its line
+        raise
+
+
+def _read_answer(question: Question) -> Answer:
     if isinstance(question, SecretQuestion):
-        try:
-            return Answer(text=getpass.getpass(as_lines(question)))
-        except EOFError:
-            return None
+        return Answer(text=getpass.getpass(as_lines(question)))
     print(as_lines(question), end="", flush=True)
     while line := sys.stdin.readline():
         if line.strip() or not question.options:
             return interpret(question, line)
         print(f"Type a number from 1 to {len(question.options)}: ", end="", flush=True)
-    print()
-    return None
+    raise EOFError

@@ -45,6 +45,13 @@ def opened(image):
     return picture
 
 
+def test_the_command_scales_down_an_attached_image(cli, work, server):
+    work.put({"wide.png": encoded(Image.new("RGB", (4000, 100)), "PNG")})
+    cli.run(task="Describe @wide.png")
+    _, sent = server.last_message(0)
+    assert Image.open(BytesIO(b64decode(sent["image_url"]["url"].partition(",")[2]))).size == (2000, 50)
+
+
 def test_a_large_image_is_scaled_down(trial, work):
     noise = Image.frombytes("RGB", (1300, 1100), random.Random(1).randbytes(1300 * 1100 * 3))
     work.put(

@@ -148,6 +148,13 @@ def test_grep_covers_what_glob_lists(find, trial, work, in_a_repository):
             assert searched == [name for name in listed if name not in FILES or name == "a.py"] != []
 
 
+def test_the_command_lists_files_or_counts(cli, work, server):
+    work.put({"a.py": "needle\nneedle\n", "b.py": "straw\n"})
+    cli.run(*(call("grep", pattern="needle", output=output) for output in ("files", "count")))
+    names, counts = (server.last_message(number).partition("\n\n")[0] for number in (1, 2))
+    assert (names, counts) == ("a.py", "[2 matching lines in 1 file.]\na.py:2")
+
+
 def test_a_search_says_when_it_covered_one_folder(cli, work, server):
     work.put({"docs/a.md": "needle", "src/a.py": "needle"})
     searches = [call("grep", pattern="needle"), call("glob", pattern="*.py"), call("grep", pattern="needle", path="..")]

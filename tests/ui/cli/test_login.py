@@ -10,7 +10,7 @@ import pytest
 
 from pith.testing import call
 from support.server import Server, document, failure
-from support.terminal import Terminal
+from support.terminal import Terminal, ctrl
 
 KEY = "made-up-Zq81xW4mTT0p77aB"
 
@@ -56,6 +56,15 @@ def test_the_first_run_takes_a_key_unseen_checks_it_and_goes_on(work, server, st
     assert server.headers[-1]["Authorization"] == f"Bearer {KEY}"
     assert json.loads((state / "credentials.json").read_text()) == {"version": 1, "keys": {server.url: KEY}}
     assert (state / "credentials.json").stat().st_mode & 0o777 == 0o600
+
+
+def test_ctrl_c_at_the_key_exits_on_a_fresh_line(work):
+    with closing(Terminal([sys.executable, "-m", "pith"], work.path)) as terminal:
+        terminal.expect("enter the address")
+        terminal.send("2")
+        terminal.expect("Your answer:")
+        terminal.type(ctrl("c"))
+        assert (terminal.wait(), terminal.prompt) == (130, "")
 
 
 def test_the_first_run_takes_an_address_or_still_offers_the_download(work, server, cli):

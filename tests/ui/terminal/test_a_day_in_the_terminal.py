@@ -59,7 +59,7 @@ def test_consent_refusal_steering_interrupt_undo_and_resume(pith, work, server, 
     terminal.until(lambda: terminal.prompt == "› And in French.")
     terminal.type(ctrl("c") + ctrl("d"))
     assert terminal.wait() == 0
-    session = re.search(r"To go on: pith --resume (\S+)", terminal.text)[1]
+    session = re.search(r"To continue: pith --resume (\S+)", terminal.text)[1]
 
     again = pith("Still here.", flags=["--resume", session])
     again.expect("First half.")

@@ -199,7 +199,7 @@ def test_settings_broken_meanwhile_end_the_run_with_their_cause_and_the_way_back
     terminal.send("/new")
     terminal.wait()
     assert "no_such_setting" in terminal.text
-    assert "To go on: pith --resume" in terminal.text
+    assert "To continue: pith --resume" in terminal.text
 
 
 def test_bash_completes_flags_values_and_commands(cli):

@@ -156,7 +156,9 @@ def _download(file: File, folder: Path, emit: Emit) -> Path:
             path = Path(api.hf_hub_download(file.repository, file.name, **options))  # type: ignore[call-overload]
             with path.open("rb") as saved:  # the library compares only the size
                 if file.sha256 and hashlib.file_digest(saved, "sha256").hexdigest() != file.sha256:
-                    raise ModelError(f"{target.name} was damaged on its way, and has been removed. Download it again.")
+                    raise ModelError(
+                        f"{target.name} was corrupted in transit, and has been removed. Download it again."
+                    )
                 os.fsync(saved.fileno())
             size = path.rename(target).stat().st_size
         finally:
@@ -176,8 +178,10 @@ def _hub(repository: str) -> Iterator[HfApi]:
         yield HfApi(os.environ.get("HF_ENDPOINT") or None, headers={"user-agent": "pith"})
     except HfHubHTTPError as error:
         status = error.response.status_code
-        cure = "Check the name; a gated model also needs HF_TOKEN." if status in (401, 403, 404) else "Try again later."
-        raise Unavailable(f"The download of {repository} was refused (HTTP {status}). {cure}") from None
+        advice = (
+            "Check the name; a gated model also needs HF_TOKEN." if status in (401, 403, 404) else "Try again later."
+        )
+        raise Unavailable(f"The download of {repository} was refused (HTTP {status}). {advice}") from None
     except (httpx2.HTTPError, SOCKSError, OSError, RuntimeError) as error:  # Xet raises the last
         if getattr(error, "errno", None) in _DISK_FULL:
             raise

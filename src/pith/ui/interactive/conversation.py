@@ -155,7 +155,7 @@ class Conversation:
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, closing.cancel)  # a last hook may be slow
         await asyncio.wait([closing])
         await (self.agent.aclose() if closing.cancelled() else closing)
-        return f"To go on: pith --resume {self.agent.journal.id}" if self._keep_or_remove_journal() else ""
+        return f"To continue: pith --resume {self.agent.journal.id}" if self._keep_or_remove_journal() else ""
 
     async def _interpret(self, line: Line) -> str | UserMessage | None:
         if line.command:
