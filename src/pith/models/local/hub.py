@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import httpx2
-from huggingface_hub import HfApi, hf_hub_url, set_client_factory
+from huggingface_hub import HfApi, constants, hf_hub_url, set_client_factory
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils._http import hf_request_event_hook
 from huggingface_hub.utils.tqdm import tqdm
@@ -173,6 +173,8 @@ def _hub(repository: str) -> Iterator[HfApi]:
     set_client_factory(
         lambda: httpx2.Client(transport=Transport(), event_hooks=hooks, follow_redirects=True, timeout=None)
     )
+    # Or the library would fetch a list of coding agents, and report which one runs it.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         # Our own user-agent leaves out the facts about this machine that the library would send.
         yield HfApi(os.environ.get("HF_ENDPOINT") or None, headers={"user-agent": "pith"})
