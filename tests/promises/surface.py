@@ -96,12 +96,14 @@ def tools(cli):
     (cli.root / ".agents/skills/one").mkdir(parents=True, exist_ok=True)
     (cli.root / ".agents/skills/one/SKILL.md").write_text("A skill, so that there is a tool for it.")
     model = ScriptedModel(call("more"), "done")
-    play(cli.root, "Go.", model=model, listed_tools=["read"], on_question=lambda _: None)
+    options = {"listed_tools": ["read"], "on_question": lambda _: None}
+    options |= {"features": {"language_servers": True}, "language_servers": {"zig": "zls"}}
+    play(cli.root, "Go.", model=model, **options)
     names = re.findall(r"(?m)^(\w+): ", model.requests[-1].messages[-1].text)
     schemas = {spec.name: spec.parameters for spec in model.requests[0].tools}
     # Through `more`, since a tool whose program is not installed is never listed.
     asking = ScriptedModel(pith.testing.together(*(call("more", tool=name) for name in names)), "done")
-    play(cli.root, "Go.", model=asking, listed_tools=["read"], on_question=lambda _: None)
+    play(cli.root, "Go.", model=asking, **options)
     for name, result in zip(names, asking.requests[-1].messages[-len(names) :], strict=True):
         schemas[name] = json.JSONDecoder().raw_decode(result.text.partition("with:\n")[2])[0]
     for name, schema in schemas.items():

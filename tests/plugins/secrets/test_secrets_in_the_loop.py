@@ -6,11 +6,10 @@ import re
 
 import pytest
 
-from pith import events
-from pith.agent import config
+from pith import create_agent, events
 from pith.models import providers
 from pith.plugins.secrets.patterns import MASK
-from pith.testing import call
+from pith.testing import ScriptedModel, call
 
 PASSWORD, PHRASE = "madeUp-7hT2pX9vKq41", "open sesame right now"
 TOKEN = "ghp_" + "m4deUp0x9" * 4
@@ -183,4 +182,7 @@ def test_each_providers_key_is_kept_from_commands_and_counts_in_a_projects_env(t
     t.run(bash(f"echo ${{#{variable}}}"))
     assert t.results[0].text.startswith("0\n")
     work.put({".env": f"{variable}=x\n"})
-    assert config.project_variables(work.path) == {variable: "x"}
+    monkeypatch.delenv(variable)
+    for trust in (False, True):
+        with create_agent(ScriptedModel(), root=work.path, trust=trust) as agent:
+            assert (variable in agent.variables) == trust

@@ -29,6 +29,7 @@ def test_set_get_and_show_through_the_real_command(cli, state, monkeypatch):
     assert cli("config", "get", "model").stdout == "3.5\n"
     monkeypatch.setenv("PITH_API_KEY", "hush")
     monkeypatch.delenv("PITH_DISCOVERY_PORTS")
+    monkeypatch.delenv("PITH_FEATURES")
     assert (
         cli("config").stdout == f'# {state / "config.toml"}\nmodel = "3.5"\n\n# the environment\napi_key = (hidden)\n'
     )

@@ -17,7 +17,7 @@ SLOW = "seq -f 'row %g' 20; until [ -e go ]; do sleep 0.05; done; echo la''ter; 
 def test_the_running_command_is_read_sent_to_the_background_counted_and_ended(pith, work, server):
     terminal = pith(call("bash", command="seq 100 140"), call("bash", command=SLOW), "It runs.", flags=["--yes"])
     terminal.command("Go.", "row 20")
-    assert "Ctrl-B" in terminal.visible
+    terminal.expect("Ctrl-B")
     terminal.type(ctrl("o"))
     terminal.expect("row 1\nrow 2\n")
     terminal.type(ctrl("o"))

@@ -142,7 +142,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("task", nargs="*", metavar="TASK", help="what to do")
-    add("-p", "--print", action="store_true", help="do one task and never prompt; piped input is added to it")
+    add("-p", "--print", action="store_true", help="do one task, with any piped input, and never prompt")
     add(
         "--output",
         choices=("text", "json", "stream-json"),
@@ -158,7 +158,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("approval").add_argument
     add("-y", "--yes", action="store_true", help="approve every change")
-    add("--mode", metavar="NAME", help="what runs without asking: ask, edits, auto, yes or plan")
+    add("--mode", metavar="NAME", help="what runs unasked: ask, edits, auto, yes or plan")
     add("--allow", action="append", metavar="RULE", help="run this without asking, such as 'Bash(npm test *)'")
     add("--plan", action="store_true", help="change nothing; with --yes, commands run read-only")
     add("--trust", action="store_true", help="use this project's own settings and code")
@@ -172,7 +172,7 @@ def parser() -> argparse.ArgumentParser:
     add("--max-steps", metavar="N", help="stop after N model replies")
     add("--max-cost", metavar="USD", help="stop at this cost")
     add("--verify", metavar="CMD", help="done means that CMD exits 0")
-    add("--attempts", metavar="N", help="fresh attempts from the same start, until --verify passes")
+    add("--attempts", metavar="N", help="fresh attempts, until --verify passes")
     add("--worktree", metavar="NAME", help="work in a git worktree, and commit on pith/NAME")
     return parser
 
