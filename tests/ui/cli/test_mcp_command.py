@@ -95,3 +95,9 @@ def test_a_task_that_starts_with_the_name_is_still_a_task(cli, server):
     server.steps = ["done"]
     cli("mcp", "add", "support", "for", "prompts", "--model", "scripted", "--base-url", server.url)
     assert server.last_message(0).startswith("mcp add support for prompts")
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(cli, work, monkeypatch):
+    work.put({".mcp.json": json.dumps({"mcpServers": {"menu": {"command": "caf\u00e9"}}})})
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "caf\\xe9" in cli("mcp", "list").stdout

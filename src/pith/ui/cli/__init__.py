@@ -1,6 +1,7 @@
 """The command line: reads the flags, and hands over to a front end."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -60,6 +61,8 @@ SUBCOMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.path[:] = own_python.safe_path()
     except FileNotFoundError:
