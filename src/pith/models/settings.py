@@ -30,7 +30,7 @@ class ModelSettings(Section):
     context_window: Annotated[int, Meta(ge=1024)] | None = None
     """Tokens that the model can hold. If unknown: 32,768 on a local address, else 128,000."""
     think: Literal["off", "low", "medium", "high"] | Count | None = None
-    """Reasoning effort, or a budget in tokens. Left out, the model decides."""
+    """Reasoning effort, or a budget in tokens. Left out, the model decides, but a guided local one does not think."""
     max_output: Count | None = None
     """Tokens that one reply may take. Left out, the server decides."""
     sampling: dict[str, Any] = {}

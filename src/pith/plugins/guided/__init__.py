@@ -168,6 +168,8 @@ class ReportingModel:
 
     def stream(self, request: Request) -> Stream:
         reply, self._guided.reply = self._guided.reply, None
+        if request.think is None and self.info.local and is_guided(self._guided.agent):
+            request = replace(request, think="off")  # in the free loop too, where one step would take minutes
         return _played(reply) if reply else self.inner.stream(request)
 
 

@@ -12,6 +12,7 @@ from pith.plugins.guided.comments import meaning
 from pith.plugins.guided.splice import Target
 from pith.plugins.verify import intent
 
+_DATA = (".txt", ".csv", ".json", ".ini", ".cfg", ".toml", ".yaml", ".yml")
 _LITERAL = re.compile(r"""\[[^\[\]]*,[^\[\]]*\]|"[^"\n]{4,}"|'[^'\n]{4,}'|\b\d{3,}\b""")
 
 
@@ -30,6 +31,8 @@ class Unchanged(Repeated):
 def from_reply(target: Target, reply: str, tests: str = "") -> str:
     """The file's new text. `tests` is the code of the failing tests, whose inputs a fix must not special-case."""
     found, file = blocks(reply), target.place.file
+    if file.endswith(_DATA) and re.search(r"```(?:python|javascript)\n", reply):
+        raise Discarded(f"That is a program. Write the text of {file} itself.")
     texts = [splice.replace_definitions(target, code) for code in reversed(found)]
     texts += [] if any(texts) else [splice.replace_lines(target, code) for code in reversed(found)]
     if not any(texts):
@@ -45,6 +48,8 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
         raise Discarded("That has a syntax error:\n" + "\n".join(faults[:2]))
     if (wanted := intent.to_be_added(target.task)) and not re.search(rf"\b{wanted}\b", new) and not target.repairing:
         raise Discarded(f"That has no `{wanted}`. Write it.")
+    if intent.asks_to_add(target.task) and len("".join(new.split())) <= len("".join(target.source.split())):
+        raise Discarded("That adds nothing. Keep what was there, and add to it.")
     if target.repairing and (literal := _special_cased(target, new, tests)):
         raise Discarded(f"That only handles the test's input {literal}. The code must be right for every input.")
     return new

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from pith import CodingAgent
 from pith.plugins.guided import tracer
 from pith.plugins.guided.places import Suspicion
+from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import Scratch
 from pith.plugins.verify import relevance
-from pith.plugins.verify.project import Changes, Project
+from pith.plugins.verify.project import Changes
 from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 LEAST_SECONDS = 5
@@ -29,8 +30,9 @@ class Verdict(NamedTuple):
 
 
 class Checker:
-    def __init__(self, agent: CodingAgent, project: Project, task: str, baseline: TestRun, limit: float) -> None:
-        self._agent, self._project, self._task, self.baseline = agent, project, task, baseline
+    def __init__(self, agent: CodingAgent, scope: Scope, baseline: TestRun, limit: float) -> None:
+        self._agent, self._project, self._task, self.baseline = agent, scope.project, scope.task, baseline
+        self._expected = scope.expected
         self._in_workspace = baseline  # the baseline may come to hold a test that only the copy has
         self._quickest = self._limit = limit
         self._scratch: Scratch | None = None
@@ -57,6 +59,10 @@ class Checker:
 
     async def check(self, changes: Changes, before: TestRun, targets: Sequence[str]) -> Verdict:
         scratch, command = await self._copy(), self.baseline.command
+        if (expected := self._expected) and any(
+            expected.is_hard_coded(self._project.original(name) or "", text) for name, text in changes.items()
+        ):
+            return Verdict(before, list(targets), [])
         if self.baseline.seconds >= WORTH_SELECTING and (selection := self._selection(targets)):
             run = await scratch.test(changes, command, self._seconds, {"PYTEST_ADDOPTS": selection})
             if run.failures.keys() >= set(targets) or run.code is None:
@@ -96,7 +102,7 @@ class Checker:
 
     async def _copy(self) -> Scratch:
         if not self._scratch:
-            self._scratch = Scratch(self._agent, self._project)
+            self._scratch = Scratch(self._agent, self._project, self._expected)
             await asyncio.to_thread(self._scratch.fill)
         return self._scratch
 

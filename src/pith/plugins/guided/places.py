@@ -40,6 +40,7 @@ class Evidence(NamedTuple):
     files: Sequence[str]  # those that the task names
     reports: Mapping[str, str] = {}  # by failing test
     suspicion: Suspicion = {}
+    program: str = ""  # the file that the failing command runs, if that is no test
 
 
 def whole(project: Project, file: str) -> Place:
@@ -56,9 +57,15 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
     tests = [failing_test(project.rows, name, stack) for name, stack in zip(evidence.reports, stacks, strict=True)]
     files = evidence.files if only_named else _files(project, evidence, stacks)
     every = [place for file in files for place in _places(project, file)]
+    outside = [file for stack in stacks for file, line in stack if not _is_in_a_function(project, file, line)]
+    every += [
+        whole(project, file) for file in files if file in (*outside, evidence.program) and is_short(project, file)
+    ]
+    every = list(dict.fromkeys(every))
     code = {place: "\n".join(project.rows(place.file)[place.first - 1 : place.last]) for place in every}
     names = intent.identifiers(evidence.task)
-    called = _called(project, code, [*tests[:5], " ".join(f"{name}(" for name in names)])
+    program = project.text(evidence.program) if evidence.program else ""
+    called = _called(project, code, [*tests[:5], without_prose(program), " ".join(f"{name}(" for name in names)])
     alike = _same_words(
         project, code, " ".join([evidence.task, *(name.rpartition("::")[2] for name in evidence.reports)])
     )
@@ -70,7 +77,7 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
         executed = max((lines.get(line, 0) for line in range(place.first, place.last + 1)), default=0)
         score = EXECUTED * executed + CALLED * called[place] + SAME_WORDS * alike[place]
         score += IN_TRACEBACK * max((_depth_weight(place, stack) for stack in stacks), default=0)
-        score += NAMED_FILE * (place.file in evidence.files)
+        score += NAMED_FILE * (place.file in evidence.files) + CALLED * (place.file == evidence.program)
         if place.function and place.function.name in names:
             score += NAMED_FUNCTION / math.sqrt(same_name[place.function.name])
         if place.function and not executed and place.file.rpartition(".")[2] in traced:
@@ -143,6 +150,10 @@ def _places(project: Project, file: str) -> list[Place]:
                 found.append(Place(file, first, last))
         done = max(done, place.last)
     return functions + found
+
+
+def _is_in_a_function(project: Project, file: str, line: int) -> bool:
+    return any(one.first <= line <= one.last for one in project.functions(file))
 
 
 def _called(project: Project, code: Mapping[Place, str], callers: Iterable[str]) -> Mapping[Place, float]:

@@ -1,10 +1,15 @@
 """Reads a place through the read tool, so that rules and hooks can refuse it, and secrets in the file are learnt."""
 
+from collections.abc import Iterable
+
 from pith import CodingAgent
-from pith.plugins.guided import places
+from pith.plugins.guided import places, prompts
 from pith.plugins.guided.places import Place
 from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project
+
+MOST_REFERENCES = 3  # files
+MOST_IMPORTED = 1200  # characters
 
 
 class Reader:
@@ -24,3 +29,14 @@ class Reader:
             if self._allowed[key]:
                 project.readable.add(place.file)
         return self._allowed[key]
+
+    async def references(self, place: Place, wanted: Iterable[str] = ()) -> str:
+        """Other short files for a prompt: those that are wanted, and the few lines that a short file imports."""
+        project, shown = self._project, dict[str, str]()
+        imported = project.imported_by(place.file) if places.is_short(project, place.file) else []
+        is_little = sum(len(project.text(name)) for name in imported) <= MOST_IMPORTED
+        for name in dict.fromkeys([*wanted, *(filter(project.text, imported) if is_little else ())]):
+            has_room = name != place.file and len(shown) < MOST_REFERENCES and places.is_short(project, name)
+            if has_room and await self.may_read(places.whole(project, name)):
+                shown[name] = "\n".join(project.shown(name))
+        return prompts.references(shown)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pith.host.words import one_line, some
 from pith.plugins.guided.checker import Verdict
+from pith.plugins.guided.expected_output import ExpectedOutput
 from pith.plugins.guided.search import Search
 from pith.plugins.verify import summary
 from pith.plugins.verify.own_calls import CallRun
@@ -38,7 +39,14 @@ def not_found(search: Search, failing: TestRun | None, remark: str) -> Report:
     return failed(why, state, broke, remark, advice)
 
 
-def applied(verdict: Verdict | None, targets: Sequence[str], reproduced: bool, search: Search, remark: str) -> Report:
+def applied(
+    verdict: Verdict | None,
+    targets: Sequence[str],
+    reproduced: bool,
+    search: Search,
+    remark: str,
+    expected: ExpectedOutput | None,
+) -> Report:
     if not verdict:
         return Report(_joined("Not checked: no tests were run.", remark))
     state = Checked.of(verdict.run).describe()
@@ -46,7 +54,9 @@ def applied(verdict: Verdict | None, targets: Sequence[str], reproduced: bool, s
         return Report(state, f"The change {'leaves tests failing' if verdict.failing else 'breaks tests'}.")
     unrelated = "Those failures are not the task's, nor the change's doing." if verdict.run.failures else ""
     proof = "Not checked: no test shows that the change does what was asked."
-    if targets:
+    if targets and expected:
+        proof = f"It prints `{expected.text}`, which it did not before."
+    elif targets:
         proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
     elif reproduced:
         proof = "A test that the model wrote from your words failed before and passes now. It was not added."

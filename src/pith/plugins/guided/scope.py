@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from pith.host.code.languages import language_of
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import places
+from pith.plugins.guided import expected_output, places
 from pith.plugins.guided.places import Evidence, Place
 from pith.plugins.verify import commands, intent
-from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify.project import Project, is_test, outline
 
 MOST_FILES = 5  # that one task changes
 LEAST_SCORE = 3.0  # for a place that no test confirms
@@ -24,7 +24,13 @@ class Scope:
     def __init__(self, project: Project, task: str, verify: str | None, recent: Sequence[str]) -> None:
         """`recent` are the files that the last turn changed."""
         self.project, self.task = project, task
-        given = verify or commands.named_in(task)
+        expected = expected_output.of(task)
+        given = verify or commands.named_in(task) or (expected.command if expected else "")
+        self.expected = expected if expected and expected.command == given else None
+        scripts = map(project.workspace.relative, named_files(given, project.root))
+        self.program = next(
+            (name for name in scripts if name in project.sources and not commands.runs_tests(given)), ""
+        )
         self.command = given or commands.of_project(project.root, project.names)
         words = task.replace(given or "\0", " ")
         named = map(project.workspace.relative, named_files(words, project.root))
@@ -71,6 +77,7 @@ class Scope:
         files = [name for name in self.named if name not in self.protected]
         if self.new and not re.search(r"(?i)\b(?:import|move|use|call|update)\b", task):
             files = []  # they are named to be read
+        files = [*self._classes_to_extend(files), *files]
         found = [Place(name, 1, 0) for name in self.new]
         for name in [name for name in files if language_of(name)] or files:
             ranked = places.rank(project, Evidence(task, [name]), only_named=True)
@@ -79,6 +86,14 @@ class Scope:
             return found
         ranked = places.rank(project, Evidence(task, [] if intent.identifiers(task) else recent))
         return [place for place, score in ranked[:1] if score >= LEAST_SCORE and place.file not in self.protected]
+
+    def _classes_to_extend(self, files: list[str]) -> list[str]:
+        """The files of classes that are to gain something, as in "add a field to Book", if `files` import them."""
+        project = self.project
+        wanted = set(re.findall(r"(?:\b[Gg]ive|\b[Aa]dd [^.\n]{1,60}? to(?: the)?(?: class)?) `?([A-Z]\w+)", self.task))
+        imported = dict.fromkeys(one for name in files for one in project.imported_by(name)) if wanted else {}
+        others = (name for name in imported if name not in self.named)
+        return [name for name in others if wanted & {one.name for one in outline(name, project.text(name))}]
 
     def _uses(self, name: str) -> list[Place]:
         """Every use of a name has to change with it, which is within reach only in short files."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from pith import CodingAgent
 from pith.host import checks
 from pith.host.files import text
+from pith.plugins.guided.expected_output import ExpectedOutput
 from pith.plugins.verify import results
 from pith.plugins.verify.project import Changes, Project
 from pith.plugins.verify.results import TestRun
@@ -41,8 +42,8 @@ class CannotCopy(Exception):
 
 
 class Scratch:
-    def __init__(self, agent: CodingAgent, project: Project) -> None:
-        self._agent, self._project = agent, project
+    def __init__(self, agent: CodingAgent, project: Project, expected: ExpectedOutput | None = None) -> None:
+        self._agent, self._project, self._expected = agent, project, expected
         # The sandbox lets commands write here, and the folder is removed even if pith is killed.
         self.folder = Path(tempfile.mkdtemp(dir=agent.workspace.boundary.make_temp()))
         self.root = self.folder / "copy" / project.root.name
@@ -112,7 +113,8 @@ class Scratch:
             project.workspace, self._agent.filter, script, seconds, read_only="except_temp" if confined else False
         )
         output = done.output.replace(str(self.root), str(project.root))
-        return results.read(command, done.code, output, time.monotonic() - began)
+        run = results.read(command, done.code, output, time.monotonic() - began)
+        return self._expected.judged(run) if self._expected else run
 
     async def remove(self) -> None:
         await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)

@@ -24,7 +24,7 @@ from pith.plugins.guided.tries import Tries
 from pith.plugins.language_servers.positions import listed
 from pith.plugins.language_servers.servers import LanguageServers
 from pith.plugins.verify import results
-from pith.plugins.verify.project import Project
+from pith.plugins.verify.project import Project, is_test
 from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 
@@ -84,10 +84,12 @@ class Search:
         if failing and not _test_files(targets) - _test_files(failing):
             project.changes.clear()
 
-    async def change(self, place: Place, context: str, *, fixing: bool, may_stay: bool, checked: bool) -> bool:
+    async def change(self, place: Place, related: list[str], *, fixing: bool, may_stay: bool, checked: bool) -> bool:
         """With no failing test, the first candidate that parses and breaks no test wins."""
         project, checker = self._project, self._checker if checked else None
-        tries = Tries(self._agent, self._asker, project, place, f"{self._task}\n\n{context}".strip(), "", fixing=fixing)
+        tries = Tries(
+            self._agent, self._asker, self.reader, project, place, self._task, "", fixing=fixing, related=related
+        )
         while tries.count < self._at_one_place and self._may_go_on() and await self.reader.may_read(place):
             try:
                 text = await self._candidate(tries)
@@ -153,7 +155,7 @@ class Search:
         except Discarded:
             return None
         verdict = await self._checker.check(self._project.changes | {tries.place.file: text}, run, failing)
-        if progress := _progress(run, failing, verdict):
+        if progress := _progress(run, failing, verdict) or self._gets_further(tries.place, run, failing, verdict):
             return Step(tries.place.file, text, verdict, progress)
         self._reject(tries, text, verdict)
         return None
@@ -175,6 +177,17 @@ class Search:
                     if verdict.wins:
                         break
         return min(found, key=lambda step: len(step.verdict.failing), default=None)
+
+    def _gets_further(self, place: Place, before: TestRun, failing: list[str], verdict: Verdict) -> str:
+        """One test may show two bugs: it passes its assertions on this function now, and fails at one on another."""
+        project, name = self._project, failing[0]
+        if verdict.broken or not place.function or name not in verdict.run.failures:
+            return ""
+        stacks = (results.frames(run.failures[name], project.root) for run in (before, verdict.run))
+        old, new = (next((frame for frame in reversed(stack) if is_test(frame[0])), ("", 0)) for stack in stacks)
+        rows, called = project.rows(old[0]) if old[0] == new[0] != "" else [], rf"\b{re.escape(place.function.name)}\("
+        is_past = 0 < old[1] < new[1] <= len(rows) and re.search(called, rows[old[1] - 1])
+        return "the test now fails at other code" if is_past and _asserts_on_other(rows[new[1] - 1], called) else ""
 
     def _count(self, tries: Tries) -> None:
         self.tries += 1
@@ -245,6 +258,10 @@ def _progress(before: TestRun, failing: list[str], verdict: Verdict) -> str:
         return ""
     rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
     return f"it fixes {count(len(fixed), 'test')}{rest}"
+
+
+def _asserts_on_other(row: str, called: str) -> bool:
+    return bool(re.search(r"\b(?!assert|expect|len\b)\w+\(", row)) and not re.search(called, row)
 
 
 def _test_files(tests: Sequence[str]) -> set[str]:

@@ -44,6 +44,7 @@ def replace_definitions(target: Target, code: str) -> str | None:
     covers = covers or (target.shown_whole and len(old) <= 3 and not known and len(new) >= len(old))
     merged = None if covers and not target.repairing else _merge(target, code)
     if covers and merged in (None, target.source):
+        new = new if re.search(r"(?i)indent|\b(?:tabs?|spaces)\b|format", target.task) else indented(new, old)
         return _replaced(target, [Replacement(0, len(old), _keep_omitted_lines(target, old, new))])
     if merged is None and not place.function and likeness(part := old[place.first - 1 : place.last], new) >= 0.7:
         return _replaced(target, [anchored(part, new, place.first - 1)])

@@ -30,7 +30,9 @@ async def find(
     agent: CodingAgent, asker: Asker, reader: Reader, checker: Checker, scope: Scope, run: TestRun, failing: list[str]
 ) -> Suspects:
     project, task = scope.project, scope.task
-    evidence = Evidence(task, scope.suspects, {name: run.failures[name] for name in failing[:20]})
+    evidence = Evidence(
+        task, scope.suspects, {name: run.failures[name] for name in failing[:20]}, program=scope.program
+    )
     open_files = scope.suspects or project.sources
     if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
         evidence = evidence._replace(suspicion=await checker.suspicion(project.changes, failing))
@@ -45,7 +47,7 @@ async def find(
         if key not in tries:
             lines = partial(LineRewrites, asker, project, place, task, failure, evidence.suspicion.get(place.file, {}))
             rewrites = lines if "line_rewrites" in agent.plugins else None
-            tries[key] = Tries(agent, asker, project, place, task, failure, rewrites), score
+            tries[key] = Tries(agent, asker, reader, project, place, task, failure, rewrites), score
     # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
     is_a_fix = not intent.asks_for_more_than_a_fix(task) and not any(is_test(one.file) for one, _ in ranked)
     may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import cache
 from itertools import cycle
 
@@ -14,6 +14,7 @@ from pith.plugins.guided.candidates import Discarded, Repeated
 from pith.plugins.guided.line_rewrites import LineRewrites
 from pith.plugins.guided.places import Place
 from pith.plugins.guided.prompts import Style
+from pith.plugins.guided.reader import Reader
 from pith.plugins.guided.small_edits import Edit
 from pith.plugins.verify.project import Project
 
@@ -34,6 +35,7 @@ class Tries:
         self,
         agent: CodingAgent,
         asker: Asker,
+        reader: Reader,
         project: Project,
         place: Place,
         task: str,
@@ -41,8 +43,10 @@ class Tries:
         lines: Callable[[], LineRewrites] | None = None,
         *,
         fixing: bool = True,
+        related: Sequence[str] = (),
     ) -> None:
         self._asker, self._project, self.place, self._failure = asker, project, place, failure
+        self._reader, self._related = reader, related  # other files to show
         self._lines = cache(lines) if lines else None  # made once the file may be shown
         self._hint = prompts.suspect_loop(project, place, failure)
         source, short = project.text(place.file), places.is_short(project, place.file)
@@ -78,7 +82,8 @@ class Tries:
 
     async def next(self) -> str:
         """The file's new text. Raises Discarded."""
-        target, (messages, style) = self._target, self._messages()
+        target = self._target
+        messages, style = self._messages(await self._reader.references(self.place, self._related))
         opening = "" if style == "explained" else prompts.opening(self._project, target)
         temperature = LATER_TEMPERATURE if self.count else FIRST_TEMPERATURE
         self.count += 1
@@ -97,7 +102,7 @@ class Tries:
         self._seen.add(meaning)
         return text
 
-    def _messages(self) -> tuple[list[Message], Style]:
+    def _messages(self, references: str) -> tuple[list[Message], Style]:
         project, place, target = self._project, self.place, self._target
         if self._correction and len(self._last) == 2:
             return [
@@ -112,7 +117,7 @@ class Tries:
         code = prompts.code(project, place, repairing=target.repairing, without_body=style == "afresh")
         # After the code, where a model that reads from left to right takes most notice of it
         failure = (self._failure + self._hint, prompts.examples(self._examples))
-        parts = (target.task, code, *failure, prompts.request(project, target, style))
+        parts = (target.task, references, code, *failure, prompts.request(project, target, style))
         return [UserMessage("\n\n".join(filter(None, parts)))], style
 
     def _room(self) -> int:

@@ -7,10 +7,11 @@ from pith import CodingAgent
 from pith.events import Notice
 from pith.host.code.languages import language_of
 from pith.host.words import one_line
-from pith.plugins.guided import places, prompts, reports
+from pith.plugins.guided import reports
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import as_an_edit
 from pith.plugins.guided.checker import Checker
+from pith.plugins.guided.expected_output import ExpectedOutput
 from pith.plugins.guided.reports import Report
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import CannotCopy
@@ -36,15 +37,17 @@ class Workflow:
         self._agent, self._asker, self._approve = agent, asker, approve
         self._project = Project(agent.workspace, agent.filter)
         self._verify = agent.settings_of(VerifySettings)
+        self._expected: ExpectedOutput | None = None
         self._remark = ""  # why there were no tests to go by
 
     async def run(self, task: str, recent: Sequence[str]) -> Report | None:
         """None if the task is better left to the free loop."""
         agent, project, earlier = self._agent, self._project, set(self._agent.turn.changed)
         scope = await asyncio.to_thread(Scope, project, task, self._verify.verify, recent)
+        self._expected = scope.expected
         wants_a_fix = intent.asks_for_a_fix(task) or intent.is_about_tests(task) or not intent.asks_for_an_edit(task)
         needs_no_place = intent.is_about_tests(task) if scope.is_too_hard else wants_a_fix
-        if not (scope.places or (scope.command and needs_no_place)):
+        if not (scope.places or scope.expected or (scope.command and needs_no_place)):
             return None
         is_code = not scope.places or any(language_of(place.file) for place in scope.places)
         is_tested = (is_code or intent.is_about_tests(task)) and not intent.wants_a_failing_test(task)
@@ -55,14 +58,14 @@ class Workflow:
         targets = relevance.related(project, task, baseline.failures) if baseline and may_have_tests else []
         if baseline and earlier:  # a model that stalled in the free loop may have broken tests first
             targets = [*dict.fromkeys(targets + relevance.depending_on(project, baseline.failures, earlier))]
-        if baseline and not (targets or scope.places):
+        if baseline and not targets and (scope.expected or not scope.places):
             targets = list(baseline.failures)  # the only guide to the fault that there is
         if not (scope.places or targets):
             return reports.failed(self._remark) if self._remark else None
         if baseline and baseline.code is None and not targets:
             baseline, self._remark = None, f"`{scope.command}` does not finish in time."
 
-        checker = Checker(agent, project, task, baseline, self._time_limit(scope.command)) if baseline else None
+        checker = Checker(agent, scope, baseline, self._time_limit(scope.command)) if baseline else None
         search = Search(agent, self._asker, project, checker, task)
         fixing = is_code and intent.reports_a_bug(task)
         try:
@@ -86,22 +89,16 @@ class Workflow:
         for name, text in changes.items():
             await self._apply(name, text)
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
-        return reports.applied(verdict, targets, reproduced, search, self._remark)
+        return reports.applied(verdict, targets, reproduced, search, self._remark, scope.expected)
 
     async def _change(self, search: Search, scope: Scope, fixing: bool) -> None:
         """A file at a time, each shown what the others have become. The tests can only judge the whole."""
         project = self._project
         for place in scope.places:
-            others: dict[str, str] = {}
-            for name in dict.fromkeys([*project.changes, *scope.named]):
-                wanted = name != place.file and len(others) < 3 and places.is_short(project, name)
-                if wanted and await search.reader.may_read(places.whole(project, name)):
-                    others[name] = project.text(name)
+            others = [*project.changes, *scope.named]
             may_stay = len(scope.places) > 1 and bool(project.text(place.file))
             is_last = place is scope.places[-1]
-            if not await search.change(
-                place, prompts.references(others), fixing=fixing, may_stay=may_stay, checked=is_last
-            ):
+            if not await search.change(place, others, fixing=fixing, may_stay=may_stay, checked=is_last):
                 project.changes.clear()
                 return
 
@@ -133,7 +130,8 @@ class Workflow:
             raise NotApproved(done)
         self._approve(sent)
         ran = str(done.call.arguments["command"])  # a hook may have rewritten it
-        return results.of_call(command if ran == sent else ran, done.result, done.output, done.seconds)
+        run = results.of_call(command if ran == sent else ran, done.result, done.output, done.seconds)
+        return self._expected.judged(run) if self._expected else run
 
     def _time_limit(self, command: str) -> float:
         """The bug may be an endless loop, and a few files of tests that need no compiler do not take minutes."""

@@ -38,6 +38,7 @@ _RUNNER = (
     rf"|(?:python[\d.]*(?: -\w)*|node|ruby|perl|php|lua|bash|sh) (?:manage\.py test|{_SCRIPT}))(?![\w/-]|\.\w)"
     rf"|(?:\./|scripts/){_SCRIPT}(?![\w/-]|\.\w)"
 )
+PROGRAM = r"`((?:python[\d.]*|node|ruby|(?:ba)?sh|go run|cargo run) [^`\n]+)`"
 _IN_COMMAND = re.compile(rf"(?:^|[;&|(\n])\s*(?:\w+=\S* |timeout \S+ |env |time )*(?:{_RUNNER})")
 # Without quotes around a command, only options and paths can be told from the sentence that goes on.
 _ARGUMENTS = (
@@ -77,10 +78,7 @@ def named_in(task: str) -> str:
     for _, quoted in re.findall(r"""(?<!\w)([`"'])([^\n]{3,300}?)\1(?!\w)""", task):
         if runs_tests(quoted := quoted.strip("`")):
             return str(quoted)
-    if failing := re.search(
-        r"`((?:python[\d.]*|node|ruby|(?:ba)?sh|go run|cargo run) [^`\n]+)` (?:fails|crashes)(?! (?:when|if|on|for)\b)",
-        task,
-    ):
+    if failing := re.search(rf"{PROGRAM} (?:fails|crashes)(?! (?:when|if|on|for)\b)", task):
         return failing[1]
     if not (found := _IN_PROSE.search(task)) or re.match(r"make \w+ (?:pass|work|green)", task[found.start() :]):
         return ""

@@ -122,6 +122,12 @@ def asks_for_an_addition(task: str) -> bool:
     return bool(re.search(rf"(?i){_LEAD}(?:add|create|write)\b", _prose(task))) and not _FIX.match(_prose(task))
 
 
+def asks_to_add(task: str) -> bool:
+    """And for nothing else, so the code can only grow."""
+    verbs = [verb[0].split()[-1].lower() for verb in _EDIT.finditer(_prose(task))]
+    return set(verbs) == {"add"} and not asks_for_a_fix(task) and not re.search(r"(?i)\badd -?\d", task)
+
+
 def to_be_added(task: str) -> str:
     """The name of the function that it asks for, or ""."""
     found = re.search(

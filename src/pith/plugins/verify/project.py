@@ -1,10 +1,12 @@
 """The project's source files as the model may see them, with the changes that are not applied yet."""
 
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pith.host.code import definitions, languages
 from pith.host.code.definitions import Definition
@@ -14,6 +16,7 @@ from pith.plugins.verify.commands import is_test_file, is_test_setup
 
 MOST_FILES = 20_000
 LARGEST_SOURCE = 400_000  # bytes; past it, a file is data or generated
+_IMPORTS = re.compile(r"(?m)^.*\b(?:import|require|use|include|source)\b.*$")
 Changes = dict[str, str]  # new text by file name, with \n for line endings
 
 
@@ -64,6 +67,23 @@ class Project:
 
     def functions(self, name: str) -> list[Definition]:
         return functions(name, self.text(name))
+
+    def imported_by(self, name: str) -> list[str]:
+        """The sources that a file may import. It goes by their names alone, so it also finds one that was moved."""
+        words = dict.fromkeys(re.findall(r"[\w-]+", " ".join(_IMPORTS.findall(self.text(name)))))
+        return [one for word in words for one in self._by_module.get(word, ()) if one != name]
+
+    @cached_property
+    def _by_module(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in self.sources:
+            found[module_name(name)].append(name)
+        return found
+
+
+def module_name(file: str) -> str:
+    path = PurePath(file)
+    return path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem
 
 
 def is_test(name: str) -> bool:

@@ -1,16 +1,14 @@
 """Tells the failing tests that a task is about from those that merely fail too."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from pith.host.files.named_files import named_files
 from pith.plugins.verify import commands, intent, results
-from pith.plugins.verify.project import Project, is_test, outline
+from pith.plugins.verify.project import Project, is_test, module_name, outline
 
 MOST_FOLLOWED = 200  # files, through imports
-_IMPORTS = re.compile(r"(?m)^.*\b(?:import|require|use|include|source)\b.*$")
 
 
 def related(project: Project, task: str, failures: Mapping[str, str]) -> list[str]:
@@ -47,7 +45,7 @@ def _evident(project: Project, task: str, failures: Mapping[str, str], changed: 
     files = [*(named if about_tests or not names else ()), *(() if about_tests else changed)]
     in_files = {one.name for file in files for one in outline(file, project.text(file)) if one.depth == 0}
     evidence = {name: _mentioned(project, name, report) for name, report in failures.items()}
-    for subjects in (names, in_files | set(map(_module, files))):
+    for subjects in (names, in_files | set(map(module_name, files))):
         wanted = subjects | {f"test_{subject}" for subject in subjects}
         if hits := [name for name, mentioned in evidence.items() if mentioned & wanted]:
             return hits
@@ -73,11 +71,6 @@ def _named(project: Project, task: str) -> list[str]:
     return [project.workspace.relative(path) for path in named_files(_words(task), project.root)]
 
 
-def _module(file: str) -> str:
-    path = PurePath(file)
-    return path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem
-
-
 def _mentioned(project: Project, name: str, report: str) -> set[str]:
     """Some runners do not print the failing line, so it is looked up."""
     lines = [project.rows(file)[line - 1 : line] for file, line in results.frames(report, project.root)[:5]]
@@ -88,12 +81,8 @@ def _may_depend_on(project: Project, name: str, report: str, files: set[str]) ->
     """False only for a test whose file is known, and imports none of `files`, even through other files."""
     stack = (file for file, _ in results.frames(report, project.root))
     reached = [file for file in dict.fromkeys([name.partition("::")[0], *stack]) if file and project.text(file)]
-    by_module = defaultdict(list)
-    for file in project.sources:
-        by_module[_module(file)].append(file)
     for file in reached:  # which grows meanwhile
         if file in files or len(reached) > MOST_FOLLOWED:
             return True
-        words = set(re.findall(r"[\w-]+", " ".join(_IMPORTS.findall(project.text(file)))))
-        reached += [one for word in words for one in by_module.get(word, ()) if one not in reached]
+        reached += [one for one in project.imported_by(file) if one not in reached]
     return not reached

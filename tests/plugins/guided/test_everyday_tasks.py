@@ -1,0 +1,103 @@
+"""Requests that come without a failing test. The model's replies are scripted."""
+
+import pytest
+
+from pith import ModelInfo
+from pith.plugins.guided import expected_output
+from pith.testing import ScriptedModel
+from support.harness import PYTHON
+
+PRINTS = "`python3 main.py` should print 6, and does not. Fix it."
+
+
+def code(text, language="python"):
+    return f"```{language}\n{text}\n```"
+
+
+@pytest.fixture
+def small(trial, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+    def make(*steps, local=True, server="", **options):
+        model = ScriptedModel(*steps)
+        model.info = ModelInfo("small", local=local, server=server, parameters=3 * 10**9)
+        one = trial(model=model, features={"small_edits": False, "reproduction": False}, **options)
+        one.model = model
+        return one
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        (PRINTS, ("python3 main.py", "6")),
+        ("`node a.js` prints NaN. It should print `total: 3`.", ("node a.js", "total: 3")),
+        ("`python a.py` should print 3 lines.", None),
+        ("`python a.py` should print 3, like `python b.py`.", None),
+        ("It should print 3.", None),
+    ],
+)
+def test_the_output_that_a_task_asks_for(task, expected):
+    assert expected_output.of(task) == expected
+
+
+def test_a_program_must_print_what_the_task_says_and_not_by_stating_it(small, work):
+    work.put({"main.py": "numbers = [1, 2, 3]\nprint(sum(numbers[1:]))\n"})
+    prints = ("sum(numbers) + 10", "6", "sum(numbers)")
+    one = small(*(code(f"numbers = [1, 2, 3]\nprint({value})") for value in prints))
+    outcome = one.agent.run(PRINTS)
+    assert (outcome.status, outcome.steps) == ("done", 3) and "It prints `6`" in outcome.answer
+    assert (work / "main.py").read_text() == "numbers = [1, 2, 3]\nprint(sum(numbers))\n"
+    assert "Expected `6`, but it prints `5`." in one.model.requests[0].messages[0].text
+
+
+def test_a_short_import_is_shown_unless_a_rule_denies_it(small, work):
+    main = "from prices import price\nfrom rates import RATE\n\nprint(price() * RATE)"
+    work.put({"main.py": f"{main}\n", "prices.py": "def price():\n    return 7\n", "rates.py": "RATE = 12345\n"})
+    one = small(code(f"{main}\nprint('end')"), deny=["read(rates.py)"])
+    assert one.agent.run("Make main.py print end last.").changed == ("main.py",)
+    prompt = one.model.requests[0].messages[0].text
+    assert "return 7" in prompt and "12345" not in prompt
+
+
+def test_one_test_that_shows_two_bugs(small, work):
+    tests = "from a import first\nfrom b import second\n\n"
+    tests += "def test_both():\n    assert first() == 1\n    assert second() == 2\n"
+    work.put({"a.py": "def first():\n    return 0\n", "b.py": "def second():\n    return 0\n", "test_ab.py": tests})
+
+    def fix(request):
+        name, value = ("first", 1) if "a.py:\n" in request.messages[0].text else ("second", 2)
+        return code(f"def {name}():\n    return {value}")
+
+    outcome = small(*[fix] * 8).agent.run(f"The tests fail: `{PYTHON} -m pytest -q`. Fix them.")
+    assert (outcome.status, outcome.changed) == ("done", ("a.py", "b.py"))
+
+
+def test_a_file_that_is_written_whole_keeps_its_tabs(small, work):
+    work.put({"run.py": "for name in 'ab':\n\tprint(name)\n"})
+    small(code("for name in 'abc':\n    print(name)")).agent.run("Change run.py to go over c too.")
+    assert (work / "run.py").read_text() == "for name in 'abc':\n\tprint(name)\n"
+
+
+def test_an_addition_replaces_nothing_and_a_data_file_gets_no_program(small, work):
+    work.put({"fruit.txt": "apple\nbanana\n"})
+    program = code("open('fruit.txt', 'a').write('cherry')")
+    one = small(program, code("apple\ncherry", ""), code("apple\nbanana\ncherry", ""))
+    assert one.agent.run("Add cherry to fruit.txt.").status == "done"
+    assert (work / "fruit.txt").read_text() == "apple\nbanana\ncherry\n"
+
+
+def test_a_class_gains_its_field_in_the_file_that_defines_it(small, work):
+    book, main = "class Book:\n    title = ''", "from models import Book\n\nprint(Book.title)"
+    work.put({"models.py": f"{book}\n", "main.py": f"{main}\n"})
+    one = small(code(f"{book}\n    year = 0"), code(f"{main}\nprint(Book.year)"))
+    assert one.agent.run("Add a field year to Book, and print it in main.py.").changed == ("main.py", "models.py")
+    assert "year = 0" in one.model.requests[1].messages[0].text
+
+
+@pytest.mark.parametrize(("options", "is_off"), [({}, True), ({"think": "low"}, False), ({"local": False}, False)])
+def test_a_small_local_model_thinks_only_when_told_to(small, options, is_off):
+    one = small("Two.", server="llama.cpp", **options)
+    one.agent.run("What is one and one?")
+    assert (one.model.requests[-1].think == "off") is is_off
