@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,10 +14,10 @@ if TYPE_CHECKING:
 
 # A token, and what it may have been meant to be, likeliest first.
 _OPERATORS = {
-    "<": ("<=", ">", ">="),
-    "<=": ("<", ">=", ">"),
-    ">": (">=", "<", "<="),
-    ">=": (">", "<=", "<"),
+    "<": ("<=", ">", ">=", "=="),
+    "<=": ("<", ">=", ">", "=="),
+    ">": (">=", "<", "<=", "=="),
+    ">=": (">", "<=", "<", "=="),
     "*": ("/", "+"),
     "/": ("*", "//"),
     "//": ("/", "%"),
@@ -28,7 +29,11 @@ _OPERATORS = {
     "*=": ("+=", "/="),
 }
 _PAIRS = "==,!= ===,!== and,or &&,|| &,| <<,>> ++,-- is,is_not in,not_in"
-_OPPOSITES = "True,False true,false min,max any,all some,every floor,ceil break,continue lower,upper lstrip,rstrip"
+_OPPOSITES = """
+    True,False true,false min,max any,all some,every floor,ceil break,continue lt,le gt,ge keys,values append,extend
+    lower,upper islower,isupper toLowerCase,toUpperCase startswith,endswith startsWith,endsWith push,unshift pop,shift
+    lstrip,rstrip find,rfind split,rsplit partition,rpartition ljust,rjust indexOf,lastIndexOf
+"""
 _OPERATIONS = ("operator", "binary", "augmented_assignment", "update_expression", "compound_assignment")
 _CONDITIONALS = ("if_statement", "elif_clause", "if_expression", "if")
 
@@ -58,15 +63,15 @@ def of(file: str, source: str, first: int, last: int) -> list[Mutation]:
     """Those within these lines. None removes a statement or a condition, which would drop behaviour to pass a test."""
     tree = languages.parse(file, source)
     nodes = list(_within(tree.root_node, first, last)) if tree else []
-    variables: dict[str, int] = {}  # each with the line that first has it
+    variables: dict[str, int] = {}  # each with where it first appears
     for node in nodes:
         if _is_variable(node):
-            variables.setdefault(_text(node), node.start_point[0])
+            variables.setdefault(_text(node), node.start_byte)
     negation = "not {}" if languages.language_of(file) == "python" else "(!{})"
+    found = [one for node in nodes for one in (*_of_token(node, variables), *_of_expression(node, negation))]
     return [
         Mutation(target.start_point[0] + 1, target.start_byte, target.end_byte, text, weight)
-        for node in nodes
-        for target, text, weight in (*_of_token(node, variables), *_of_expression(node, negation))
+        for target, text, weight in (*found, *_of_lookalikes(nodes))
     ]
 
 
@@ -82,8 +87,10 @@ def _of_token(node: Node, variables: dict[str, int]) -> Iterator[tuple[Node, str
         yield node, _WORDS[text][0], 0.8
     elif text.isdecimal() and text.isascii() and "string" not in node.type and len(text) < 10:
         yield from ((node, str(int(text) + step), 0.6) for step in (1, -1))
+        if text == "1" and "unary" not in parent.type and "binary" not in parent.type:
+            yield node, "-1", 0.4
     elif _is_variable(node) and not _is_field(node, "left", "name", "pattern") and "parameters" not in parent.type:
-        known = [name for name, line in variables.items() if name != text and line < node.start_point[0]]
+        known = [name for name, start in variables.items() if name != text and start < node.start_byte]
         yield from ((node, name, 0.5 / len(known) ** 0.5) for name in known)
 
 
@@ -101,14 +108,39 @@ def _of_expression(node: Node, negation: str) -> Iterator[tuple[Node, str, float
     elif node.type in ("conditional_expression", "ternary_expression") and len(parts) == 3:
         branches = parts[::2] if _text(node.children[1]) == "if" else parts[1:]
         yield node, _swapped(node, *branches), 0.7
-    elif node.type in ("argument_list", "arguments", "expression_list", "pattern_list"):
+    elif node.type in ("argument_list", "arguments", "expression_list", "pattern_list") or _is_a_pair(node, parts):
         positional = [part for part in parts if "keyword" not in part.type and "splat" not in part.type]
         yield from ((node, _swapped(node, *pair), 0.55) for pair in pairwise(positional))
+    elif node.type == "slice" and len(parts) == 1 and _text(node).count(":") == 1:
+        limit, is_start = _text(parts[0]), _text(node).endswith(":")
+        yield node, f":{limit}" if is_start else f"{limit}:", 0.6
+        yield node, f"{limit}:-1" if is_start else f"1:{limit}", 0.3
     if node.type in ("slice", "subscript", "subscript_expression") or _is_a_range(node):
         bounds = parts[1:] if node.type.startswith("subscript") else parts
         for bound in (one for one in bounds if one.type not in ("slice", "integer", "number", "string")):
             weight = 0.25 if node.type.startswith("subscript") else 0.55
             yield from ((bound, f"{_text(bound)} {sign} 1", weight) for sign in "+-")
+
+
+def _of_lookalikes(nodes: list[Node]) -> Iterator[tuple[Node, str, float]]:
+    """Another attribute of the same object, or another one-character string, from among those in these lines."""
+    groups = defaultdict(list)
+    for node in nodes:
+        owner = node.child_by_field_name("object")
+        if owner and node.type in ("attribute", "member_expression") and not _is_field(node, "function"):
+            groups[_text(owner)].append(node)
+        elif node.type == "string" and len(_text(node)) <= 3:
+            groups[""].append(node)
+    for name, group in groups.items():
+        texts = dict.fromkeys(map(_text, group))
+        for node in group:
+            yield from ((node, other, 0.4 / len(texts) ** 0.5) for other in texts if other != _text(node))
+            if not name and (text := _text(node))[1:-1] in ("", " "):
+                yield node, text[0] + ("" if " " in text else " ") + text[0], 0.3
+
+
+def _is_a_pair(node: Node, parts: list[Node]) -> bool:
+    return node.type in ("tuple", "list", "array", "array_pattern") and len(parts) == 2
 
 
 def _is_a_range(node: Node) -> bool:
@@ -133,7 +165,7 @@ def _is_variable(node: Node) -> bool:
 
 def _is_field(node: Node, *names: str) -> bool:
     parent = node.parent
-    if not parent or (names[0] == "left" and ("binary" in parent.type or "boolean" in parent.type)):
+    if not parent or (names[0] == "left" and any(kind in parent.type for kind in ("binary", "boolean", "augmented"))):
         return False
     return any(parent.child_by_field_name(name) == node for name in names)
 
