@@ -3,6 +3,7 @@
 import pytest
 
 from pith import ModelInfo
+from pith.host import checks
 from pith.plugins.guided import mutations
 from pith.plugins.sandbox.backends import available
 from pith.testing import ScriptedModel
@@ -49,6 +50,53 @@ def test_a_small_edit_that_turns_a_safety_check_around_can_harm_nothing(guided, 
     assert (work / "kept").read_text() == "work"
 
 
+def test_edits_share_one_test_process_which_outlives_those_that_hang(guided, work, sandboxed, monkeypatch):
+    runs, run = [], checks.run
+    monkeypatch.setattr(checks, "run", lambda *words, **more: runs.append(words) or run(*words, **more))
+    source = (
+        "def total(n):\n    i = found = 0\n    while i < n:\n        i += 1\n        found += n\n    return found\n"
+    )
+    work.put(
+        {"sums.py": source, "test_sums.py": "from sums import total\n\ndef test_it():\n    assert total(6) == 21\n"}
+    )
+    assert guided().agent.run(TASK).status == "done"
+    assert (work / "sums.py").read_text() == source.replace("+= n", "+= i") and len(runs) == 2
+
+
+def test_a_constant_is_tried_in_a_process_of_its_own(guided, work, sandboxed):
+    source = "def is_adult(age, least=19):\n    return age in range(least, 200)\n"
+    work.put({"ages.py": source, "test_ages.py": TESTS.format("18) > is_adult(17")})
+    assert guided().agent.run(TASK).status == "done"
+    assert (work / "ages.py").read_text() == source.replace("19", "18")
+
+
+def test_two_small_edits_that_one_test_needs_are_found_together(guided, work, sandboxed):
+    source = "def works(age):\n    return age > 18 and age < 67\n"
+    tests = "from ages import works\n\ndef test_both():\n"
+    tests += "    assert works(18) > works(17)\n    assert works(67) > works(68)\n"
+    work.put({"ages.py": source, "test_ages.py": tests})
+    assert guided().agent.run(TASK).status == "done"
+    assert (work / "ages.py").read_text() == source.replace(">", ">=").replace("<", "<=")
+
+
+def test_an_example_in_the_docstring_reproduces_a_bug(guided, work, sandboxed):
+    examples = ">>> object()\n    <object>\n    >>> age = 18\n    >>> is_adult(age)\n    True"
+    source = AGES.replace("    return", f'    """\n    {examples}\n    """\n    return')
+    work.put({"src/people/__init__.py": source, "test_ages.py": "def test_nothing_related():\n    assert 1\n"})
+    outcome = guided().agent.run("is_adult() says no to some adults. Fix it.")
+    assert outcome.changed == ("src/people/__init__.py",) and "An example in the docstring" in outcome.answer
+    assert (work / "src/people/__init__.py").read_text() == source.replace("> 18", ">= 18")
+
+
+def test_the_model_is_told_the_suspect_and_its_test_gets_the_import(guided, work):
+    tests = "def test_someone_is_adult():\n    assert 1\n"
+    work.put({"ages.py": AGES, "test_ages.py": tests})
+    test = "```python\ndef test_bug():\n    assert is_adult(18)\n```"
+    one = guided(*[test] * 4, f"```python\n{AGES.replace('>', '>=')}```", features={"small_edits": False})
+    assert "A test that the model wrote" in one.agent.run("An adult of age 18 is refused. Fix it.").answer
+    assert "It must use `is_adult`" in one.model.requests[0].messages[0].text
+
+
 def test_without_a_sandbox_there_are_no_small_edits(guided, work):
     work.put({"ages.py": AGES, "test_ages.py": TESTS.format(18)})
     assert guided("no idea", guided_tries=1, sandbox="off").agent.run(TASK).changed == ()
@@ -70,6 +118,7 @@ def test_without_a_sandbox_there_are_no_small_edits(guided, work):
         ("a.py", "def f(box):\n    return box.width * box.width + box.height\n", "box.width * box.height"),
         ("a.js", "function f(a) {\n  return a.join('').startsWith('x');\n}\n", "join(' ')"),
         ("a.js", "function f(a) {\n  return a.startsWith('x');\n}\n", "endsWith"),
+        ("a.py", "@cache\ndef f(a: int) -> bool:\n    return a < 1\n", "a <= 1"),
         ("a.go", "package a\nfunc f(a int) bool {\n\treturn a > 0 && a < 9\n}\n", "a > 0 || a < 9"),
         ("a.rs", "fn f(a: u8) -> u8 {\n    a.min(3) - 1\n}\n", "a.max(3) - 1"),
     ],

@@ -57,7 +57,7 @@ PLUGINS = [
     ),
     Plugin(
         "reproduction",
-        "In the guided workflow, has the model write a failing test for a bug that no test shows.",
+        "In the guided workflow, gets a failing test from a docstring or the model, if none shows the bug.",
         stage="assist",
         needs=["guided"],
         tags=["fit"],

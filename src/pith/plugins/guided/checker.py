@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pith import CodingAgent
-from pith.plugins.guided import tracer
+from pith.plugins.guided import screen, tracer
+from pith.plugins.guided.mutations import Mutation
 from pith.plugins.guided.places import Suspicion
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import Scratch
@@ -90,6 +91,17 @@ class Checker:
         if selection:  # it may take in other tests of the same name
             return len(run.failures) < len(targets)
         return run.failures.keys() <= self.baseline.failures.keys() and not run.failures.keys() >= set(targets)
+
+    async def screen(
+        self, failing: Sequence[str], edits: Sequence[tuple[str, Mutation]], seconds: float
+    ) -> list[float | None]:
+        """As `screen.passes`. It takes tests of different names, which are likelier to show different bugs."""
+        tests = [*{re.sub(r"\[.*", "", name).rpartition("::")[2]: name for name in reversed(failing)}.values()]
+        tests = tests[-screen.MOST_TESTS :]
+        if not (options := self._selection(tests)):
+            return []
+        copy = await self._copy()
+        return await screen.passes(copy, self._project, edits, tests, self.baseline.command, options, seconds)
 
     async def suspicion(self, changes: Changes, failing: Sequence[str]) -> Suspicion:
         if WHOLE_COMMAND in failing or not any(name.endswith(".py") for name in self._project.sources):

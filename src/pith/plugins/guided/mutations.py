@@ -58,6 +58,14 @@ class Mutation(NamedTuple):
         data = source.encode(errors="replace")
         return (data[: self.start] + self.text.encode() + data[self.end :]).decode()
 
+    def together_with(self, other: Mutation, source: str) -> Mutation | None:
+        """Both as one edit, as likely as the other is. None if they overlap."""
+        left, right = sorted([self, other], key=lambda one: one.start)
+        if left.end > right.start:
+            return None
+        between = source.encode(errors="replace")[left.end : right.start].decode()
+        return Mutation(left.line, left.start, right.end, left.text + between + right.text, other.weight)
+
 
 def of(file: str, source: str, first: int, last: int) -> list[Mutation]:
     """Those within these lines. None removes a statement or a condition, which would drop behaviour to pass a test."""
@@ -174,7 +182,8 @@ def _within(root: Node, first: int, last: int) -> Iterator[Node]:
     pending = [root]
     while pending:
         node = pending.pop()
-        if node.end_point[0] + 1 < first or node.start_point[0] + 1 > last or node.type.startswith(("type", "decor")):
+        is_outside = node.end_point[0] + 1 < first or node.start_point[0] + 1 > last
+        if is_outside or node.type in ("type", "type_annotation", "type_arguments", "type_parameters", "decorator"):
             continue
         if node.start_point[0] + 1 >= first:
             yield node

@@ -58,6 +58,8 @@ def applied(
         proof = f"It prints `{expected.text}`, which it did not before."
     elif targets:
         proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
+    elif search.documented:
+        proof = f"An example in the docstring of {search.documented} failed before and holds now."
     elif reproduced:
         proof = "A test that the model wrote from your words failed before and passes now. It was not added."
         if search.unmet:

@@ -1,4 +1,7 @@
-"""For a bug that no test shows, has the model write some that do. They stay in the copy, and judge the candidates."""
+"""For a bug that no test shows, takes one from a docstring, or has the model write some.
+
+They stay in the copy, and judge the candidates.
+"""
 
 import re
 import textwrap
@@ -8,7 +11,7 @@ from pith import UserMessage
 from pith.host.code import languages
 from pith.host.files import lines
 from pith.host.words import fenced, some
-from pith.plugins.guided import places
+from pith.plugins.guided import doc_examples, places
 from pith.plugins.guided.alignment import indented
 from pith.plugins.guided.asking import Asker, blocks
 from pith.plugins.guided.checker import Checker
@@ -17,7 +20,7 @@ from pith.plugins.guided.reader import Reader
 from pith.plugins.guided.scope import Scope
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.commands import is_test_file
-from pith.plugins.verify.project import Project
+from pith.plugins.verify.project import Project, module_name
 
 TRIES = 4
 ENOUGH = 2  # failing tests. One alone may ask for something that no fix can give.
@@ -35,6 +38,23 @@ A user reports this bug:
 Write one test like the one above for the user's case, with a single assertion of the correct behaviour."""
 
 
+async def from_examples(reader: Reader, checker: Checker, scope: Scope) -> list[str]:
+    """As `reproduce`, from the examples in the suspect's docstring."""
+    project, name = scope.project, f"test{NAME}_examples"
+    files = (file for file in project.names if re.search(r"(?:^|/)test_\w+\.py$|_test\.py$", file))
+    file = max(files, key=lambda one: _is_about(one, scope.places), default="")
+    for place in scope.places[:1] if file else ():
+        if (test := doc_examples.as_a_test(project, place, name)) and await reader.may_read(place):
+            project.overlay[file] = "\n".join([*project.rows(file), "", *test, ""])
+            run = await checker.run_all({})
+            new = [one for one in run.failures if name in one]
+            if new and run.ran_through and _shows_the_bug(project, scope.task, run.failures[new[0]]):
+                checker.baseline = run
+                return new
+    project.overlay = {}
+    return []
+
+
 async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope) -> list[str]:
     """The names of the new tests that fail. They are then in `project.overlay`, and in the baseline."""
     project, task = scope.project, scope.task
@@ -46,7 +66,10 @@ async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope
     if len(shown) > LONGEST_EXAMPLE:
         shown = _shortened(shown, language)
     prompt = PROMPT.format(file=file, example=fenced(textwrap.dedent("\n".join(shown)), language), task=task)
-    if names := sorted(intent.identifiers(task)):
+    suspects = [(one.file, one.function.name) for one in scope.places[:1] if one.function and not one.function.depth]
+    suspects = [(source, name) for source, name in suspects if not re.match(r"_|exports$", name)]
+    imports = [row for source, name in suspects for row in doc_examples.import_of(project, source, name)]
+    if names := sorted(_names(task) or {name for _, name in suspects}):
         prompt += f" It must use {some([f'`{name}`' for name in names], 3)}."
     before, like, after = rows[: example.last], rows[example.first - 1 : example.last], rows[example.last :]
     seen: set[str] = set()
@@ -59,7 +82,9 @@ async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope
         if start is None or reply in seen:
             continue
         seen.add(reply)
-        test = indented([_head(code[start], language, f"{NAME}_{attempt}"), *code[start + 1 :]], like)
+        body = code[start + 1 :]
+        body[:0] = indented(imports, body) if imports and language == "python" else []
+        test = indented([_head(code[start], language, f"{NAME}_{attempt}"), *body], like)
         project.overlay[file] = "\n".join([*before, "", *test, *after, ""])
         run = await checker.run_all({})
         new = [name for name in run.failures if f"{NAME}_{attempt}" in name]
@@ -88,18 +113,28 @@ def _shows_the_bug(project: Project, task: str, report: str) -> bool:
 
 def _example(project: Project, task: str, suspects: Sequence[Place]) -> Place | None:
     """The test that is most like what is needed. The new one goes beside it, and so has its imports."""
-    names = intent.identifiers(task) | {place.function.name for place in suspects[:2] if place.function}
+    names = _names(task) | {place.function.name for place in suspects[:2] if place.function}
     topic = intent.topic(task)
 
     def likeness(test: Place) -> float:
         text = "\n".join(project.rows(test.file)[test.first - 1 : test.last][:LONGEST_EXAMPLE])
-        return 3 * len(names & set(re.findall(r"\w+", text))) + len(topic & intent.topic(text)) - len(text) / 1000
+        shared = 3 * len(names & set(re.findall(r"\w+", text))) + len(topic & intent.topic(text))
+        return shared + 2 * _is_about(test.file, suspects) - len(text) / 1000
 
     files = [name for name in project.names if is_test_file(name) and languages.language_of(name)]
     best = max(
         (test for file in files[: places.MOST_INDEXED] for test in _tests(project, file)), key=likeness, default=None
     )
     return best if best and likeness(best) > 1 else None
+
+
+def _names(task: str) -> set[str]:
+    """Without those such as `f` and `x`, which only stand for the user's own code."""
+    return {name for name in intent.identifiers(task) if len(name) > 1}
+
+
+def _is_about(file: str, suspects: Sequence[Place]) -> bool:
+    return any(module_name(place.file) in module_name(file) for place in suspects[:1])
 
 
 def _tests(project: Project, file: str) -> Iterator[Place]:

@@ -16,7 +16,7 @@ from pith.host import checks
 from pith.host.files import text
 from pith.plugins.guided.expected_output import ExpectedOutput
 from pith.plugins.verify import results
-from pith.plugins.verify.project import Changes, Project
+from pith.plugins.verify.project import Changes, Project, import_root
 from pith.plugins.verify.results import TestRun
 
 MOST_BYTES = 500_000_000
@@ -141,19 +141,10 @@ class Scratch:
     def _variables(self, extra: Mapping[str, str]) -> dict[str, str]:
         """A package installed for development points at the workspace, so its copy must be found first."""
         project, inherited = self._project, self._agent.workspace.shell.variables
-        tops = {_import_root(project.root, name) for name in project.sources if name.endswith(".py")}
+        tops = {import_root(project.root, name) for name in project.sources if name.endswith(".py")}
         paths = [
             extra.get("PYTHONPATH", ""),
             self._moved(inherited.get("PYTHONPATH", "")),
         ]
         paths += [str(self.root / top) for top in sorted(filter(None, tops))]
         return {**extra, "PYTHONPATH": ":".join(filter(None, paths)), **_SHARED_ENVIRONMENT}
-
-
-def _import_root(root: Path, name: str) -> str:
-    """The folder from which a file is imported, or "" for a script."""
-    folder = Path(name).parent
-    packages = [one for one in (folder, *folder.parents) if one.name and (root / one / "__init__.py").exists()]
-    if packages:
-        return str(packages[-1].parent)
-    return str(folder) if str(folder) in (".", "src", "lib") else ""

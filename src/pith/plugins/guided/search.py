@@ -16,7 +16,7 @@ from pith.plugins.guided.candidates import Discarded, Unchanged, parses
 from pith.plugins.guided.checker import Checker, Verdict
 from pith.plugins.guided.places import Place
 from pith.plugins.guided.reader import Reader
-from pith.plugins.guided.reproduction import reproduce
+from pith.plugins.guided.reproduction import from_examples, reproduce
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
 from pith.plugins.guided.small_edits import Edit
@@ -62,6 +62,7 @@ class Search:
         self._had_errors: set[str] = set()
         self.tries = 0
         self.small_edits: list[str] = []  # the lines that pith changed without the model
+        self.documented = ""  # the function whose docstring gave the failing test
         self.unmet = 0  # the model's own tests that the fix does not pass
         self.labels: dict[str, None] = {}  # the places that were tried
         self.broken: dict[str, None] = {}  # the tests that candidates broke
@@ -107,11 +108,16 @@ class Search:
         return False
 
     async def reproduce_and_repair(self, scope: Scope) -> bool:
-        """False if the model wrote no test that fails. Some of its tests may be wrong, so a fix need pass only one."""
+        """False if no test was found that fails. Some of the model's may be wrong, so a fix need pass only one."""
         assert self._checker
-        found = await reproduce(self._asker, self.reader, self._checker, scope)
-        said = f"It gave {len(found)} that the code fails." if found else "It gave none that shows the bug."
-        self._agent.emit(Notice("guided", f"No test fails, so the model was asked for some. {said}"))
+        if found := await from_examples(self.reader, self._checker, scope):
+            self.documented = scope.places[0].label
+            said = f"No test fails, but an example in the docstring of {self.documented} does."
+        else:
+            found = await reproduce(self._asker, self.reader, self._checker, scope)
+            gave = f"{len(found)} that the code fails" if found else "none that shows the bug"
+            said = f"No test fails, so the model was asked for some. It gave {gave}."
+        self._agent.emit(Notice("guided", said))
         self._one_is_enough = bool(found)
         if found and (step := await self._improve(scope, self._checker.baseline, found)):
             self._keep(step)
@@ -165,12 +171,12 @@ class Search:
         assert self._checker
         checker, found = self._checker, []
         async with aclosing(edits):
-            async for place, line, text in edits:
+            async for place, line, text, passes_one in edits:
                 self.stop_if_steered()
                 changes = self._project.changes | {place.file: text}
                 if not (parses(place.file, self._project.text(place.file), text) and await self.reader.may_read(place)):
                     continue
-                if await checker.may_fix(changes, failing if self._one_is_enough else failing[:1]):
+                if passes_one or await checker.may_fix(changes, failing if self._one_is_enough else failing[:1]):
                     verdict = await checker.check(changes, run, failing)
                     if progress := _progress(run, failing, verdict):
                         found.append(Step(place.file, text, verdict, progress, line))

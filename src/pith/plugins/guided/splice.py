@@ -227,8 +227,9 @@ def _keep_unchanged_lines(target: Target, old: list[str], new: list[str]) -> lis
             for at, row in zip(code[i:j], new[k:m], strict=True):
                 remark = old[at][len(bare[at]) :] if old[at].startswith(bare[at]) else ""
                 rows[at - start] = row + remark.rstrip()
-        elif tag != "equal":
-            rows = [old[at] for at in range(start, end) if old[at].strip() and not bare[at]] + new[k:m]
+        elif tag != "equal":  # the comments in it go too, if most of the code does
+            remarks = [old[at] for at in range(start, end) if old[at].strip() and not bare[at]]
+            rows = (remarks if 2 * (m - k) >= j - i else []) + new[k:m]
         kept += old[done:start] + rows
         done = end
     return kept + old[done:]

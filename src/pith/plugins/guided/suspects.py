@@ -51,7 +51,8 @@ async def find(
     # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
     is_a_fix = not intent.asks_for_more_than_a_fix(task) and not any(is_test(one.file) for one, _ in ranked)
     may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
-    return Suspects(dict(tries.values()), SmallEdits(project, ranked, evidence.suspicion) if may_edit else None)
+    edits = SmallEdits(project, ranked, evidence.suspicion, partial(checker.screen, failing)) if may_edit else None
+    return Suspects(dict(tries.values()), edits)
 
 
 def _quoted(project: Project, evidence: Evidence) -> list[Place]:

@@ -86,6 +86,15 @@ def module_name(file: str) -> str:
     return path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem
 
 
+def import_root(root: Path, name: str) -> str:
+    """The folder from which a file is imported, or "" for a script."""
+    folder = Path(name).parent
+    packages = [one for one in (folder, *folder.parents) if one.name and (root / one / "__init__.py").exists()]
+    if packages:
+        return str(packages[-1].parent)
+    return str(folder) if str(folder) in (".", "src", "lib") else ""
+
+
 def is_test(name: str) -> bool:
     return is_test_file(name) or is_test_setup(name)
 
