@@ -4,6 +4,7 @@ import pytest
 
 from pith import ModelInfo
 from pith.plugins.guided import expected_output
+from pith.plugins.verify import intent
 from pith.testing import ScriptedModel
 from support.harness import PYTHON
 
@@ -101,3 +102,42 @@ def test_a_small_local_model_thinks_only_when_told_to(small, options, is_off):
     one = small("Two.", server="llama.cpp", **options)
     one.agent.run("What is one and one?")
     assert (one.model.requests[-1].think == "off") is is_off
+
+
+def test_files_are_deleted_by_one_command_and_a_failed_one_is_corrected(small, work):
+    work.put({"a.tmp": "", "deep/b.tmp": "", "keep.txt": ""})
+    one = small(code("remove *.tmp", "bash"), code("find . -name '*.tmp' -delete", "bash"))
+    outcome = one.agent.run("Delete every .tmp file, and nothing else.")
+    assert (outcome.status, outcome.changed) == ("done", ("a.tmp", "deep/b.tmp"))
+    assert "Ran `find" in outcome.answer and "command not found" in one.model.requests[1].messages[0].text
+
+
+def test_a_data_file_is_worked_out_by_a_command(small, work):
+    work.put({"words.txt": "one\ntwo\nthree\nfour\nfive\n"})
+    one = small(code("wc -l < words.txt > size.txt", "bash"))
+    assert (
+        "size.txt holds `5`" in one.agent.run("Count the lines of words.txt and write the number to size.txt.").answer
+    )
+    prompt = one.model.requests[0].messages[0].text
+    assert "four" in prompt and "five" not in prompt
+
+
+def test_a_file_command_needs_approval_and_one_with_no_effect_is_left_to_the_free_loop(small, work):
+    work.put({"a.txt": ""})
+    assert small(code("rm a.txt", "bash"), yes=False).agent.run("Delete a.txt.").status == "refused"
+    one = small(code("rm -f b.txt", "bash"), "That was the wrong file.")
+    assert one.agent.run("Delete a.txt.").answer == "That was the wrong file."
+    assert (work / "a.txt").exists() and one.model.requests[1].tools
+
+
+@pytest.mark.parametrize(
+    "task", ["Rename a.py to b.py and fix the imports.", "Delete a.txt. Then run make.", "Should I delete a.txt?"]
+)
+def test_a_task_with_more_to_it_is_no_file_command(task):
+    assert not intent.is_a_file_operation(task)
+
+
+def test_a_call_runs_though_the_model_goes_on_to_invent_the_next_turn(small, work):
+    written = '<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
+    one = small(f"{written}\n\n[message from the user]\nI made it. It was empty.", "Done.")
+    assert one.agent.run("Run touch made").answer == "Done." and (work / "made").exists()

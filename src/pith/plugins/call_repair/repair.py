@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from pith.plugins.call_repair.extract import Extracted
 
 _MAY_HOLD_A_CALL = re.compile(r"[<{◁]|\[(?:T[A-Z]|\s*[\w.]+\()|\w\(\s*\w+\s?[=:]|```tool")
+# After its call, a model may go on to write what it expects to be told next.
+_INVENTED_TURN = re.compile(r"(?<=>)\n+\[(?:note from pith|message from the user)\]\n")
 QUESTION = (
     "Your reply contains a tool call as text ({calls}). It was not run. Look at what the user asked for. "
     "If you were only showing, quoting or explaining the call, answer SHOW. "
@@ -110,7 +112,12 @@ class RepairingModel:
     def _repaired(self, reply: Reply, request: Request) -> Reply:
         if request.schema:
             return reply
-        if _MAY_HOLD_A_CALL.search(reply.text if reply.text.strip() else reply.reasoning):
+        if invented := _INVENTED_TURN.search(reply.text):
+            shortened = self._with_calls_from_text(replace(reply, text=reply.text[: invented.start()]), request)
+            reply = shortened if shortened.calls else reply
+        if not (invented and reply.calls) and _MAY_HOLD_A_CALL.search(
+            reply.text if reply.text.strip() else reply.reasoning
+        ):
             reply = self._with_calls_from_text(reply, request)
         if request.may_call and not reply.calls and self.confirmation.asked and _RUN.match(reply.text):
             return replace(reply, text="", calls=tuple(self.confirmation.asked))

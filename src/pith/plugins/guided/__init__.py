@@ -42,6 +42,13 @@ PLUGIN = Plugin(
 )
 PLUGINS = [
     Plugin(
+        "file_commands",
+        "In the guided workflow, has the model write one shell command to move, delete or process files.",
+        stage="assist",
+        needs=["guided", "undo"],
+        tags=["fit"],
+    ),
+    Plugin(
         "line_rewrites",
         "In the guided workflow, has the model write each suspect line again without seeing it.",
         stage="assist",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pith import CodingAgent, Outcome, Request, UserMessage
 from pith.events import Notice
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import prompts, reports
+from pith.plugins.guided import file_commands, prompts, reports
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.reports import Report
 from pith.plugins.guided.search import Steered
@@ -21,6 +21,10 @@ async def run_task(agent: CodingAgent, request: Request, message: str, approve: 
     """None leaves the message to the free loop."""
     asker = Asker(agent, request)
     task = _without_source_files(agent, message)
+    if "file_commands" in agent.plugins:
+        steps = agent.turn.steps
+        if (report := await file_commands.run(agent, asker, task)) or agent.turn.steps > steps:
+            return report
     if len(task) > LONGEST_TASK or not await _is_a_change(asker, task):
         return None
     task, recent = _with_the_last_turn(agent, task)

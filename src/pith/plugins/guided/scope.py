@@ -48,6 +48,11 @@ class Scope:
         """The named files in which a failing test may be fixed."""
         return self._wrong_tests or [name for name in self.named + self.new if self.allows(name)]
 
+    @property
+    def is_derived(self) -> bool:
+        """Is a new file of data to be worked out from others? That takes a command."""
+        return bool(self.new and self.named) and not language_of(self.new[0])
+
     def allows(self, file: str) -> bool:
         return file in self._wrong_tests if self._wrong_tests else not is_test(file) and file not in self.protected
 
@@ -72,8 +77,8 @@ class Scope:
 
     def _places(self, recent: Sequence[str]) -> list[Place]:
         project, task = self.project, self.task
-        if self.new and self.named and not language_of(self.new[0]):
-            return []  # what goes into the file has to be worked out, which takes commands
+        if self.is_derived:
+            return []
         files = [name for name in self.named if name not in self.protected]
         if self.new and not re.search(r"(?i)\b(?:import|move|use|call|update)\b", task):
             files = []  # they are named to be read

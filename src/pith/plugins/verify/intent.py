@@ -87,6 +87,19 @@ def is_no_edit(task: str) -> bool:
     return bool(plain or _NO_EDIT.search(text) or text.rstrip().endswith(("?", "？"))) and not asks_for_an_edit(task)
 
 
+def is_a_file_operation(task: str) -> bool:
+    """Does it ask to rename, delete, move or copy files, and for nothing else?"""
+    text = _prose(task)
+    has_more = re.search(r"(?i)[.!?;] +\S|\n|\b(?:then|and(?! nothing)|commit|git)\b", text.strip())
+    return bool(_OF_FILES.match(text)) and not (has_more or _FORBIDS.search(text) or asks_for_an_edit(task))
+
+
+def asks_to_compute(task: str) -> bool:
+    """As the shell's own tools do, and unlike writing prose or code."""
+    verbs = "count|add up|sum|total|average|compute|calculate|sort|merge|concatenate|combine|extract|filter"
+    return bool(re.search(rf"(?i){_LEAD}(?:{verbs})\b", _prose(task))) and not _FORBIDS.search(_prose(task))
+
+
 def is_about_tests(task: str) -> bool:
     """Does it say that tests fail, or that they must pass?"""
     command = commands.named_in(task)
