@@ -5,6 +5,7 @@ They stay in the copy, and judge the candidates.
 
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
 
 from pith import UserMessage
@@ -44,7 +45,9 @@ async def from_examples(reader: Reader, checker: Checker, scope: Scope) -> list[
     files = (file for file in project.names if re.search(r"(?:^|/)test_\w+\.py$|_test\.py$", file))
     file = max(files, key=lambda one: _is_about(one, scope.places), default="")
     for place in scope.places[:1] if file else ():
-        if (test := doc_examples.as_a_test(project, place, name)) and await reader.may_read(place):
+        with warnings.catch_warnings(action="ignore"):  # of invalid escapes in the user's code
+            test = doc_examples.as_a_test(project, place, name)
+        if test and await reader.may_read(place):
             project.overlay[file] = "\n".join([*project.rows(file), "", *test, ""])
             run = await checker.run_all({})
             new = [one for one in run.failures if name in one]
