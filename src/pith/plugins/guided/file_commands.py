@@ -43,9 +43,7 @@ async def run(agent: CodingAgent, asker: Asker, task: str) -> Report | None:
             return None
         done = await run_call(agent, "bash", command=command)
         if not done.ran:
-            if not done.result.details.get("user_reason"):
-                return reports.refused(done)
-            return None
+            return None if done.result.details.get("user_reason") else reports.refused(done)
         made = Project(agent.workspace, agent.filter).text(scope.new[0]).strip() if is_data else ""
         if done.result.status == "ok" and agent.turn.changed and (made or not is_data):
             holds = f" {scope.new[0]} holds `{made}`." if made and "\n" not in made and len(made) < 100 else ""

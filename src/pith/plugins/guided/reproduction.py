@@ -44,16 +44,18 @@ async def from_examples(reader: Reader, checker: Checker, scope: Scope) -> list[
     project, name = scope.project, f"test{NAME}_examples"
     files = (file for file in project.names if re.search(r"(?:^|/)test_\w+\.py$|_test\.py$", file))
     file = max(files, key=lambda one: _is_about(one, scope.places), default="")
-    for place in scope.places[:1] if file else ():
-        with warnings.catch_warnings(action="ignore"):  # of invalid escapes in the user's code
-            test = doc_examples.as_a_test(project, place, name)
-        if test and await reader.may_read(place):
-            project.overlay[file] = "\n".join([*project.rows(file), "", *test, ""])
-            run = await checker.run_all({})
-            new = [one for one in run.failures if name in one]
-            if new and run.ran_through and _shows_the_bug(project, scope.task, run.failures[new[0]]):
-                checker.baseline = run
-                return new
+    if not (file and scope.places):
+        return []
+    with warnings.catch_warnings(action="ignore"):  # of invalid escapes in the user's code
+        test = doc_examples.as_a_test(project, scope.places[0], name)
+    if not (test and await reader.may_read(scope.places[0])):
+        return []
+    project.overlay[file] = "\n".join([*project.rows(file), "", *test, ""])
+    run = await checker.run_all({})
+    new = [one for one in run.failures if name in one]
+    if new and run.ran_through and _shows_the_bug(project, scope.task, run.failures[new[0]]):
+        checker.baseline = run
+        return new
     project.overlay = {}
     return []
 

@@ -70,15 +70,15 @@ class SmallEdits:
 def _proposals(project: Project, ranked: Sequence[tuple[Place, float]], suspicion: Suspicion) -> list[Proposal]:
     found = {}
     for place, score in ranked:
-        lines, source = suspicion.get(place.file), project.text(place.file)
+        lines, source = suspicion.get(place.file, {}), project.text(place.file)
         # A place may be only the likeliest lines of a long function.
         whole = next((one for one in project.functions(place.file) if one.first <= place.first <= one.last), place)
+        most = max((lines.get(line, 0) for line in range(whole.first, whole.last + 1)), default=0)
         for mutation in mutations.of(place.file, source, whole.first, whole.last):
             weight = mutation.weight * (score / ranked[0][1]) ** 2
             if lines and whole is not place:
                 # A statement of several lines is traced at some of them only.
                 executed = lines.get(mutation.line) or lines.get(mutation.line - 1, 0) / 2
-                most = max(lines.get(line, 0) for line in range(whole.first, whole.last + 1))
                 weight *= executed / most if executed and most else NOT_EXECUTED
             elif not place.first <= mutation.line <= place.last:
                 weight /= 2
