@@ -2,7 +2,7 @@
 
 import json
 
-from manual.pages import runs
+from manual.pages import fill, runs
 
 from pith.testing import call
 
@@ -21,8 +21,15 @@ def trials(folder):
     return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()[1:]]
 
 
-@runs(line="eval drills --split test")
+@runs(line="eval SUITE --split test")
 def test_the_command_behind_the_measured_figures(reader, server, work, line):
+    server.rest = solve
+    reader.sh(narrowed(fill(line.strip(), SUITE="drills", N=1, URL=server.url), f"{ONE_DRILL} --out run"))
+    assert [trial["result"] for trial in trials(work / "run")] == ["pass"]
+
+
+@runs(line="eval drills --split test")
+def test_the_command_behind_the_free_loops_figures(reader, server, work, line):
     server.rest = solve
     reader.sh(narrowed(line.strip(), f"{ONE_DRILL} --out run"))
     assert [(t["variant"], t["result"]) for t in trials(work / "run")] == [("default", "pass"), ("without-all", "pass")]
