@@ -1,6 +1,11 @@
 """The main job, on a real llama.cpp server with a real model."""
 
+import asyncio
 import json
+from contextlib import aclosing
+
+from pith import Request, create_agent
+from pith.plugins.guided.asking import Asker
 
 
 def test_an_answer_streams_and_a_resumed_session_finds_its_prefix_cached(cli, llama):
@@ -21,3 +26,15 @@ def test_an_answer_streams_and_a_resumed_session_finds_its_prefix_cached(cli, ll
     _, second = turn("-p", "And of Italy?", "--continue")
     assert second["session"] == first["session"]
     assert second["usage"]["cached"] >= first["usage"]["input"] > 100
+
+
+def test_the_probabilities_of_the_token_after_an_opening(work, llama):
+    agent = create_agent(root=work.path, base_url=llama)
+    asker = Asker(agent, Request("", (), ()))
+
+    async def ask():
+        async with aclosing(agent):
+            return await asker.next_tokens("What is the capital of France?", "The capital of France is")
+
+    tokens = asyncio.run(ask())
+    assert max(tokens, key=tokens.get) == " Paris" and len(tokens) > 10 and max(tokens.values()) < 0

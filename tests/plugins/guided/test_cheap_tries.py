@@ -2,35 +2,13 @@
 
 import pytest
 
-from pith import ModelInfo
 from pith.host import checks
 from pith.plugins.guided import mutations
-from pith.plugins.sandbox.backends import available
-from pith.testing import ScriptedModel
-from support.harness import PYTHON, need
+from support.harness import PYTHON
 
 TASK = f"The tests fail. Fix the code: `{PYTHON} -m pytest -q -p no:cacheprovider`"
 AGES = "def is_adult(age):\n    return age > 18\n"
 TESTS = "from ages import is_adult\n\ndef test_is_adult():\n    assert is_adult({})\n"
-
-
-@pytest.fixture
-def guided(trial, monkeypatch):
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-
-    def make(*steps, server="", **options):
-        model = ScriptedModel(*steps)
-        model.info = ModelInfo("small", local=True, parameters=int(3e9), server=server)
-        one = trial(model=model, **options)
-        one.model = model
-        return one
-
-    return make
-
-
-@pytest.fixture
-def sandboxed():
-    need(available("auto") != "none", "a sandbox")
 
 
 def test_a_small_edit_needs_no_model_and_the_report_says_so(guided, work, sandboxed):
@@ -119,6 +97,8 @@ def test_without_a_sandbox_there_are_no_small_edits(guided, work):
         ("a.js", "function f(a) {\n  return a.join('').startsWith('x');\n}\n", "join(' ')"),
         ("a.js", "function f(a) {\n  return a.startsWith('x');\n}\n", "endsWith"),
         ("a.py", "@cache\ndef f(a: int) -> bool:\n    return a < 1\n", "a <= 1"),
+        ("a.py", "def f(a, i):\n    return i == len(a)\n", "i == len(a) - 1"),
+        ("a.js", "function f(a, i) {\n  return i === a.length;\n}\n", "i === a.length - 1"),
         ("a.go", "package a\nfunc f(a int) bool {\n\treturn a > 0 && a < 9\n}\n", "a > 0 || a < 9"),
         ("a.rs", "fn f(a: u8) -> u8 {\n    a.min(3) - 1\n}\n", "a.max(3) - 1"),
     ],
@@ -159,3 +139,33 @@ def test_a_failing_test_whose_name_shares_a_short_word_with_the_task_counts(guid
     one = guided("no idea", guided_tries=1, features={"small_edits": False})
     assert one.agent.run("The age limit is off by one. Fix it.").status == "stopped"
     assert "This test fails" in one.model.requests[0].messages[0].text
+
+
+def test_a_failing_test_that_runs_the_suspect_counts_whatever_its_name(guided, work, sandboxed):
+    tests = "import ages\n\ndef test_one():\n    assert getattr(ages, 'is_' + 'adu' + 'lt')(18)\n"
+    work.put({"ages.py": AGES, "test_x.py": tests + "\ndef test_two():\n    assert 0\n"})
+    outcome = guided().agent.run("Some adults are refused. Fix it.")
+    assert outcome.status == "done" and "Before the change, test_x.py::test_one failed." in outcome.answer
+    assert (work / "ages.py").read_text() == AGES.replace(">", ">=")
+
+
+def test_the_model_is_not_asked_for_a_test_without_an_example(guided, work):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(30)})
+    one = guided(f"```python\n{AGES.replace('>', '>=')}```")
+    assert "Not checked" in one.agent.run("is_adult() refuses some adults. Fix it.").answer
+    assert len(one.model.requests) == 1
+
+
+def test_two_tests_that_crash_by_themselves_end_the_reproduction(guided, work):
+    work.put({"ages.py": AGES, "test_ages.py": TESTS.format(30)})
+    tests = [f"```python\ndef test_bug():\n    assert {name}(18)\n```" for name in ("adult", "grown")]
+    one = guided(*tests, f"```python\n{AGES.replace('>', '>=')}```")
+    assert one.agent.run("is_adult(18) is false. Fix it.").changed == ("ages.py",)
+
+
+def test_a_failing_block_is_shown_with_its_body(guided, work):
+    tests = "import pytest\nfrom ages import is_adult\n\ndef test_it():\n    with pytest.raises(ValueError):\n"
+    work.put({"ages.py": AGES, "test_ages.py": tests + "        is_adult(-1)\n    assert 'later'\n"})
+    one = guided("no idea", guided_tries=1, features={"small_edits": False})
+    one.agent.run(TASK)
+    assert "is_adult(-1)\n```" in one.model.requests[0].messages[0].text

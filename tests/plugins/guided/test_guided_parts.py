@@ -141,6 +141,7 @@ def test_the_edit_has_one_reading_and_gives_the_new_text(old, new):
         ("Make 'npm test' pass", "npm test"),
         ("It's broken, so go test ./... fails.", "go test ./..."),
         ("`python3 main.py` fails with an ImportError.", "python3 main.py"),
+        ("Run the tests with: pytest -n 2 -p no:randomly", "pytest -n 2 -p no:randomly"),
         ("Make test pass", ""),
         ("The jest tests fail.", ""),
         ("Fix `latest_value` in pytest.ini", ""),
@@ -201,3 +202,17 @@ def test_real_unittest_output(work):
 )
 def test_other_runners(output, name):
     assert list(results.read("", 1, output).failures) == [name]
+
+
+@pytest.mark.parametrize(
+    ("task", "is_required"),
+    [
+        ("Make take() raise an error if there are too few items.", True),
+        ("Make total() return 0 if any number is negative.", True),
+        ("Fix calc.py if there is a bug in it.", False),
+        ("Fix the typos in calc.py, if any.", False),
+        ("Fix calc.py if any tests fail.", False),
+    ],
+)
+def test_a_condition_on_the_code_is_not_one_on_the_change(task, is_required):
+    assert intent.asks_for_an_edit(task) == is_required

@@ -60,6 +60,9 @@ class ReplyBuilder(Builder):
             delta = choice.get("delta") or {}
             if not delta and not (self.text or self._drafts):
                 delta = choice.get("message") or {}
+            if tokens := (choice.get("logprobs") or {}).get("content"):  # only if the request asks for them
+                likeliest = reversed(tokens[0].get("top_logprobs") or [])
+                self._native.setdefault("first_token", {one["token"]: one["logprob"] for one in likeliest})
             yield from self._read(delta)
             self._finish = str(choice.get("finish_reason") or self._finish).lower()
 

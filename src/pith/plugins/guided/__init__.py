@@ -56,6 +56,13 @@ PLUGINS = [
         tags=["fit"],
     ),
     Plugin(
+        "likely_edits",
+        "In the guided workflow, ranks small edits by the model's probabilities, if no test shows the bug.",
+        stage="assist",
+        needs=["guided"],
+        tags=["fit"],
+    ),
+    Plugin(
         "small_edits",
         "In the guided workflow, tries edits such as `<` to `<=` against a failing test, without the model.",
         stage="assist",

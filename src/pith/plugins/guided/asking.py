@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from pith import CodingAgent, Message, Model, ModelError, Reply, Request, Stream, Value
+from pith import CodingAgent, Message, Model, ModelError, Reply, Request, Stream, UserMessage, Value
 from pith.events import ReasoningDelta, Restarted, TextDelta
 from pith.host import tokens
 from pith.plugins.guided import prompts
@@ -14,6 +14,7 @@ from pith.plugins.guided import prompts
 _FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$")
 LONGEST_INSTRUCTIONS = 2000  # characters
 LONGEST_LINE = 48  # tokens
+MOST_TOKENS = 20  # whose probabilities are asked for
 Finished = Callable[[str, str], str | None]  # given the reply so far and its newest part: all that is wanted, or None
 
 
@@ -34,6 +35,7 @@ class Asker:
     def __init__(self, agent: CodingAgent, base: Request) -> None:
         self._agent, self.can_continue = agent, agent.model.info.server == "llama.cpp"
         self.can_continue &= (agent.settings.think or "off") == "off"
+        self.gives_probabilities, self._has_given = self.can_continue, False
         # Of the usual system prompt, the user's and the project's instructions matter here, and the tools do not.
         extra = base.system.partition(agent.instructions[0])[2] if agent.instructions else ""
         system = f"{prompts.SYSTEM}\n\n{extra.strip()[:LONGEST_INSTRUCTIONS]}".strip()
@@ -65,6 +67,21 @@ class Asker:
         reply = await self._ask(messages, temperature, LONGEST_LINE, finished, opening)
         rest, newline, _ = reply[len(opening) :].partition("\n")
         return rest if newline and reply.startswith(opening) else ""
+
+    async def next_tokens(self, prompt: str, opening: str) -> dict[str, float]:
+        """The likeliest tokens after the opening, with the logarithms of their probabilities."""
+        messages, sampling = (UserMessage(prompt), Reply(opening)), {"logprobs": True, "top_logprobs": MOST_TOKENS}
+        request = replace(self._base, messages=messages, think="off", max_output=1, sampling=sampling)
+        try:
+            reply = await self._agent.consult(request) if self.gives_probabilities else Reply()
+        except ModelError as error:
+            if error.fault != "fatal":
+                raise
+            reply = Reply()
+        tokens: dict[str, float] = reply.native.get("chat", {}).get("first_token", {})
+        self._has_given |= bool(tokens)  # there are none at the end of a reply
+        self.gives_probabilities = self._has_given
+        return tokens
 
     async def _ask(
         self, messages: Sequence[Message], temperature: float, most_tokens: int, finished: Finished, opening: str

@@ -1,6 +1,7 @@
 """Turns a reply into a candidate, and discards what is not worth a test run."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from pith.host.code.elisions import elisions
@@ -12,6 +13,7 @@ from pith.plugins.guided.comments import meaning
 from pith.plugins.guided.splice import Target
 from pith.plugins.verify import intent
 
+MOST_LOST = 5  # lines that a fix may replace when no test can show that it is one
 _DATA = (".txt", ".csv", ".json", ".ini", ".cfg", ".toml", ".yaml", ".yml")
 _LITERAL = re.compile(r"""\[[^\[\]]*,[^\[\]]*\]|"[^"\n]{4,}"|'[^'\n]{4,}'|\b\d{3,}\b""")
 
@@ -50,13 +52,19 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
         raise Discarded(f"That has no `{wanted}`. Write it.")
     if intent.asks_to_add(target.task) and len("".join(new.split())) <= len("".join(target.source.split())):
         raise Discarded("That adds nothing. Keep what was there, and add to it.")
-    if target.repairing and (literal := _special_cased(target, new, tests)):
+    if target.repairing and not tests.strip() and _lines_lost(old, meaning(file, new)) > MOST_LOST:
+        raise Discarded("That changes too much. Change only the lines that are wrong.")
+    if (target.repairing or target.is_unwritten) and (literal := _special_cased(target, new, tests)):
         raise Discarded(f"That only handles the test's input {literal}. The code must be right for every input.")
     return new
 
 
 def parses(file: str, old: str, new: str) -> bool:
     return not new_errors(Path(file), old, new)
+
+
+def _lines_lost(old: str, new: str) -> int:
+    return (Counter(map(str.strip, old.split("\n"))) - Counter(map(str.strip, new.split("\n")))).total()
 
 
 def _special_cased(target: Target, new: str, tests: str) -> str:

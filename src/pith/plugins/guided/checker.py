@@ -9,7 +9,6 @@ from typing import NamedTuple
 from pith import CodingAgent
 from pith.plugins.guided import screen, tracer
 from pith.plugins.guided.mutations import Mutation
-from pith.plugins.guided.places import Suspicion
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import Scratch
 from pith.plugins.verify import relevance
@@ -29,6 +28,10 @@ class Verdict(NamedTuple):
     def wins(self) -> bool:
         return not (self.failing or self.broken)
 
+    def with_none_broken(self) -> "Verdict":
+        """For code that replaces stubs, which pass a test only by chance."""
+        return self if WHOLE_COMMAND in self.broken else Verdict(self.run, [*self.failing, *self.broken], [])
+
 
 class Checker:
     def __init__(self, agent: CodingAgent, scope: Scope, baseline: TestRun, limit: float) -> None:
@@ -37,6 +40,7 @@ class Checker:
         self._in_workspace = baseline  # the baseline may come to hold a test that only the copy has
         self._quickest = self._limit = limit
         self._scratch: Scratch | None = None
+        self._traced: tuple[Changes, tracer.Coverage] | None = None
         self._only_in_copy: list[str] | None = None  # tests that fail there whatever the code, as those that need .git
         # A candidate may loop forever, and need not be waited for much longer than the tests took.
         self._seconds = min(limit, LEAST_SECONDS + 3 * baseline.seconds) if baseline.ran_through else limit
@@ -103,10 +107,16 @@ class Checker:
         copy = await self._copy()
         return await screen.passes(copy, self._project, edits, tests, self.baseline.command, options, seconds)
 
-    async def suspicion(self, changes: Changes, failing: Sequence[str]) -> Suspicion:
-        if WHOLE_COMMAND in failing or not any(name.endswith(".py") for name in self._project.sources):
-            return {}
-        return await tracer.suspicion(await self._copy(), changes, self.baseline.command, failing, 2 * self._seconds)
+    async def coverage(self, failing: Sequence[str]) -> tracer.Coverage:
+        """Of the project as it is now."""
+        project, inherited = self._project, self._agent.workspace.shell.variables
+        if WHOLE_COMMAND in failing or not any(name.endswith(tracer.SUFFIXES) for name in project.sources):
+            return tracer.Coverage({})
+        changes = project.overlay | project.changes
+        if not self._traced or self._traced[0] != changes:
+            copy, command = await self._copy(), self.baseline.command
+            self._traced = changes, await tracer.trace(copy, changes, command, 2 * self._seconds, inherited)
+        return self._traced[1]
 
     async def close(self) -> None:
         if self._scratch:

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncGenerator, Mapping
 
 from pith import UserMessage
-from pith.host.code import languages
 from pith.plugins.guided import comments, prompts
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.places import Place
@@ -13,7 +12,6 @@ from pith.plugins.guided.small_edits import Edit
 from pith.plugins.verify.project import Project
 
 SECONDS = 25  # for one pass
-LEAD = 8  # lines before a place that is no whole function
 # The start of a line, which holds the model to the same statement
 _START = re.compile(
     r"\s*(?:(?:\} )?(?:else if|elif|if|while|return|yield|for \w+ in)\b|[^=(]+ =(?= )|[^=(]+(?= \S=)|\S\w*)"
@@ -27,14 +25,8 @@ class LineRewrites:
         self, asker: Asker, project: Project, place: Place, task: str, failure: str, suspicion: Mapping[int, float]
     ) -> None:
         self._asker, self._project, self._place = asker, project, place
-        code = prompts.code(project, place, repairing=True, without_body=True) if place.function else ""
-        what = f"the function `{place.function.name}`" if place.function else f"this part of {place.file}"
-        parts = (task, code, failure, f"Write {what} in one code block, with no comments.")
-        self._prompt = UserMessage("\n\n".join(filter(None, parts)))
-        first = place.first if place.function else max(place.first - LEAD, 1)
-        rows = comments.stripped(place.file, project.shown(place.file))[first - 1 : place.last]
-        docstring = comments.docstring(rows)
-        self._rows = {first + at: row for at, row in enumerate(rows) if row and at not in docstring}
+        self._prompt = UserMessage(prompts.to_write_again(project, place, task, failure))
+        self._rows = prompts.bare_lines(place, project.shown(place.file))
         # Not the function's head, nor a line such as `else:` or `}`
         lines = [at for at, row in self._rows.items() if at > place.first and len(re.findall(r"\w+", row)) > 1]
         ran = [at for at in lines if suspicion.get(at)] or lines
@@ -56,7 +48,7 @@ class LineRewrites:
             old = self._rows[line]
             start = next(_START.finditer(old))[0]
             before = [row for at, row in self._rows.items() if at < line]
-            opening = "\n".join([f"```{languages.language_of(place.file)}", *before, start])
+            opening = prompts.opened(place, [*before, start])
             new = start + await self._asker.finish_line([self._prompt], 0.9 if rounds else 0.1, opening)
             new = comments.stripped(place.file, [new])[0]
             rows = self._project.text(place.file).split("\n")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -123,6 +124,8 @@ def _of_expression(node: Node, negation: str) -> Iterator[tuple[Node, str, float
         limit, is_start = _text(parts[0]), _text(node).endswith(":")
         yield node, f":{limit}" if is_start else f"{limit}:", 0.6
         yield node, f"{limit}:-1" if is_start else f"1:{limit}", 0.3
+    if weight := _may_be_off_by_one(node):
+        yield from ((node, f"{_text(node)} {sign} 1", weight) for sign in "+-")
     if node.type in ("slice", "subscript", "subscript_expression") or _is_a_range(node):
         bounds = parts[1:] if node.type.startswith("subscript") else parts
         for bound in (one for one in bounds if one.type not in ("slice", "integer", "number", "string")):
@@ -145,6 +148,18 @@ def _of_lookalikes(nodes: list[Node]) -> Iterator[tuple[Node, str, float]]:
             yield from ((node, other, 0.4 / len(texts) ** 0.5) for other in texts if other != _text(node))
             if not name and (text := _text(node))[1:-1] in ("", " "):
                 yield node, text[0] + ("" if " " in text else " ") + text[0], 0.3
+
+
+def _may_be_off_by_one(node: Node) -> float:
+    """A length, or a lone variable, where it is compared, assigned or returned."""
+    kinds = ("comparison", "assignment", "return", "variable_declarator")
+    parent = node.parent
+    is_compared = parent and parent.type == "binary_expression" and _text(parent.children[1])[0] in "<>=!"
+    if not (parent and (is_compared or any(kind in parent.type for kind in kinds))) or _is_field(node, "left", "name"):
+        return 0
+    if re.fullmatch(r"len\([\w.]+\)|[\w.]+\.(?:length|len\(\))", _text(node)):
+        return 0.55
+    return 0.15 if _is_variable(node) else 0
 
 
 def _is_a_pair(node: Node, parts: list[Node]) -> bool:

@@ -3,12 +3,13 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from pith.host.code.definitions import Definition
 from pith.plugins.guided.comments import without_prose
+from pith.plugins.guided.excerpts import failing_test
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.project import Project, is_test, owners
 
@@ -91,39 +92,6 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
     return [(_narrowed(project, place, evidence, stacks), score) for place, score in likely]
 
 
-def failing_test(read: Callable[[str], list[str]], name: str, stack: Sequence[tuple[str, int]]) -> str:
-    """A test's code, up to the end of the statement that failed. Earlier assertions passed, and are left out."""
-    frames = [(rows, line) for file, line in stack if is_test(file) and 0 < line <= len(rows := read(file))]
-    if not frames:
-        return name
-    # The innermost frame may be a helper that the test has passed in.
-    rows, line = next((frame for frame in frames if "test" in frame[0][_start_of_test(*frame) - 1]), frames[0])
-    end = line
-    while end < min(len(rows), line + 8) and is_open("".join(rows[line - 1 : end])):
-        end += 1
-    before = rows[_start_of_test(rows, line) - 1 : line - 1]
-    before = [row for row in before if row.strip() and not _is_one_assertion(row)]
-    before[3:-10] = []
-    return "\n".join(row[:300] for row in [*before, *rows[line - 1 : end]])
-
-
-def _start_of_test(rows: list[str], line: int) -> int:
-    indent = len(rows[line - 1]) - len(rows[line - 1].lstrip())
-    head = re.compile(rf"\s{{0,{indent - 1}}}(?:(?:async )?def |(?:\w+\.)?(?:it|test)\(|(?:const|function) test)")
-    return next((at for at in range(line - 1, 0, -1) if indent and head.match(rows[at - 1])), max(line - 6, 1))
-
-
-def is_open(code: str) -> bool:
-    bare = re.sub(r"""(["'])(?:\\.|(?!\1).)*\1""", "", code)
-    return code.endswith("\\") or sum(map(bare.count, "([{")) > sum(map(bare.count, ")]}"))
-
-
-def _is_one_assertion(row: str) -> bool:
-    return bool(
-        re.match(r"\s*(?:(?:\w+\.)?(?:assert|(?:deep|strict|not)*[Ee]qual\(|ok\()|expect\(|#|//)", row)
-    ) and not is_open(row)
-
-
 def _files(project: Project, evidence: Evidence, stacks: list[list[tuple[str, int]]]) -> list[str]:
     """In a large project, those whose paths have the task's words come first."""
     certain = [*evidence.files, *(file for stack in stacks for file, _ in stack), *evidence.suspicion]
@@ -141,6 +109,7 @@ def _places(project: Project, file: str) -> list[Place]:
     """Each function, and the lines between functions, where constants and tables are."""
     rows, found, done = project.rows(file), [], 0
     functions = [Place(file, one.first, one.last, one) for one in project.functions(file)]
+    functions = [one for one in functions if not re.match(r"\s*@(?:\w+\.)?overload\b", rows[one.first - 1])]
     if is_short(project, file):
         return functions or [whole(project, file)]
     for place in [*functions, Place(file, len(rows) + 1, len(rows))]:

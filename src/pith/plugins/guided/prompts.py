@@ -7,10 +7,10 @@ from typing import Literal
 
 from pith.host.code import languages
 from pith.host.words import fenced
-from pith.plugins.guided import comments, places, splice
+from pith.plugins.guided import comments, excerpts, places, splice
 from pith.plugins.guided.places import Place
 from pith.plugins.verify import intent, results
-from pith.plugins.verify.project import Project, owners
+from pith.plugins.verify.project import Project, is_test, owners
 from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 SYSTEM = "You are an expert programmer. Be brief."
@@ -27,6 +27,7 @@ HANGS = "The tests never finish, so the code probably loops forever."
 LONGEST_REWRITTEN = 25  # lines of a function that may be written again from its description
 LONGEST_DESCRIPTION = 900  # characters of a docstring
 LONGEST_FAILURE = 900
+LEAD = 8  # lines before a place that is no whole function
 Style = Literal["plain", "explained", "afresh"]
 
 
@@ -38,7 +39,7 @@ def failure(project: Project, run: TestRun, names: list[str]) -> str:
     for name in names[:20]:
         report = run.failures[name]
         stack = results.frames(report, project.root)
-        test = places.failing_test(project.shown, name, stack)
+        test = excerpts.failing_test(project.shown, name, stack)
         part = fenced(textwrap.dedent(test)) + "\n" if test != name else f"{name}\n".lstrip()
         for file, line in stack[:1]:
             if file in project.sources and 0 < line <= len(rows := project.shown(file)):
@@ -48,6 +49,24 @@ def failure(project: Project, run: TestRun, names: list[str]) -> str:
     shown = parts[:2] if sum(map(len, parts[:2])) < LONGEST_FAILURE // 2 else parts[:1]
     heading = f"`{run.command}` fails:" if names == [WHOLE_COMMAND] else "This test fails:"
     return "\n".join([heading, *shown])[: 2 * LONGEST_FAILURE]
+
+
+def tests_to_pass(project: Project, reports: Mapping[str, str]) -> str:
+    """For code that is not written yet, a few tests show how it is called. Why they fail says nothing."""
+    stacks = (results.frames(report, project.root) for report in reports.values())
+    frames = {frame for stack in stacks for frame in stack if is_test(frame[0])}
+    tests = [
+        textwrap.dedent("\n".join(rows[first - 1 : last])).rstrip()
+        for file in sorted({file for file, _ in frames})
+        for rows in [project.shown(file)]
+        for first, last in excerpts.tests_in(rows)
+        if any((file, line) in frames for line in range(first, last + 1))
+    ]
+    short = [test for test in tests if len(test) <= LONGEST_FAILURE // 2] or sorted(tests, key=len)[:1]
+    spread = dict.fromkeys(test[:LONGEST_FAILURE] for test in [*short[:1], *short[len(short) // 2 :][:1], *short[-1:]])
+    if not spread:
+        return f"The tests fail:\n{results.message(next(iter(reports.values())))}"
+    return "These are some of the tests that it must pass:\n" + fenced("\n\n".join(spread))
 
 
 def suspect_loop(project: Project, place: Place, failure: str) -> str:
@@ -97,6 +116,8 @@ def request(project: Project, target: splice.Target, style: Style) -> str:
     place, function = target.place, target.place.function
     if not target.source.strip():
         return f"Write the whole of {place.file}, in one code block."
+    if target.is_unwritten:
+        return f"Write the whole of {place.file}, in one code block, with no comments, examples or tests."
     if function and style == "afresh":
         return f"Write the function `{function.name}` in one code block, with no comments."
     several = target.shown_whole and len(project.functions(place.file)) > 1
@@ -125,6 +146,25 @@ def opening(project: Project, target: splice.Target) -> str:
         head = line.lstrip().partition("(")[0].rstrip() if place.function.name in line else ""
     language = languages.language_of(place.file)
     return f"```{language}\n{head}" if language and head else ""
+
+
+def to_write_again(project: Project, place: Place, task: str, failure: str) -> str:
+    """Asks for a place's code without showing it."""
+    head = code(project, place, repairing=True, without_body=True) if place.function else ""
+    what = f"the function `{place.function.name}`" if place.function else f"this part of {place.file}"
+    return "\n\n".join(filter(None, (task, head, failure, f"Write {what} in one code block, with no comments.")))
+
+
+def bare_lines(place: Place, rows: list[str]) -> dict[int, str]:
+    """By number, the lines that would answer `to_write_again`. `rows` are the whole file's."""
+    first = place.first if place.function else max(place.first - LEAD, 1)
+    rows = comments.stripped(place.file, rows)[first - 1 : place.last]
+    docstring = comments.docstring(rows)
+    return {first + at: row for at, row in enumerate(rows) if row and at not in docstring}
+
+
+def opened(place: Place, rows: Sequence[str]) -> str:
+    return "\n".join([f"```{languages.language_of(place.file)}", *rows])
 
 
 def _is_only_suspect(project: Project, target: splice.Target) -> bool:

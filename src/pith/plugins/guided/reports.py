@@ -58,6 +58,8 @@ def applied(
         proof = f"It prints `{expected.text}`, which it did not before."
     elif targets:
         proof = f"Before the change, {summary.names([name for name in targets if name]) or 'it'} failed."
+    elif search.guessed:
+        proof += f" The edit at {search.guessed} is the likeliest small one, by the model, that breaks no test."
     elif search.documented:
         proof = f"An example in the docstring of {search.documented} failed before and holds now."
     elif reproduced:

@@ -6,13 +6,13 @@ They stay in the copy, and judge the candidates.
 import re
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from pith import UserMessage
 from pith.host.code import languages
 from pith.host.files import lines
 from pith.host.words import fenced, some
-from pith.plugins.guided import doc_examples, places
+from pith.plugins.guided import doc_examples, excerpts, places
 from pith.plugins.guided.alignment import indented
 from pith.plugins.guided.asking import Asker, blocks
 from pith.plugins.guided.checker import Checker
@@ -24,11 +24,10 @@ from pith.plugins.verify.commands import is_test_file
 from pith.plugins.verify.project import Project, module_name
 
 TRIES = 4
-ENOUGH = 2  # failing tests. One alone may ask for something that no fix can give.
+ENOUGH = 2  # failing tests, since one may ask for what no fix gives; or tests that crash by themselves
 NAME = "_reported_bug"
 LONGEST_EXAMPLE = 8  # lines that are shown
 LONGEST_REPLY = 160  # tokens
-_HEAD = re.compile(r"\s*(?:def test\w*\((?:self|\w*)(?:, \w+)*\)|(?:\w+\.)?(?:it|test)\(['\"`].*\{\s*$)")
 PROMPT = """\
 A test in {file}:
 {example}
@@ -78,12 +77,12 @@ async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope
         prompt += f" It must use {some([f'`{name}`' for name in names], 3)}."
     before, like, after = rows[: example.last], rows[example.first - 1 : example.last], rows[example.last :]
     seen: set[str] = set()
-    found: list[str] = []
+    found, unusable = list[str](), 0
     for attempt in range(TRIES):
         opening = f"```{language}\n{_head(shown[0].strip(), language, NAME)}\n"
         reply = await asker.ask([UserMessage(prompt)], 0.8 if attempt else 0.1, LONGEST_REPLY, bool, opening)
         code = lines.split("".join(blocks(reply)[:1]))
-        start = next((at for at, row in enumerate(code) if _HEAD.match(row)), None)
+        start = next((at for at, row in enumerate(code) if excerpts.HEAD.match(row)), None)
         if start is None or reply in seen:
             continue
         seen.add(reply)
@@ -96,10 +95,17 @@ async def reproduce(asker: Asker, reader: Reader, checker: Checker, scope: Scope
         if new and run.ran_through and _shows_the_bug(project, task, run.failures[new[0]]):
             checker.baseline, before = run, [*before, "", *test]
             found.append(new[0])
-        if len(found) == ENOUGH:
+        elif new:
+            unusable += 1
+        if ENOUGH in (len(found), unusable):
             break
     project.overlay = {file: "\n".join([*before, *after, ""])} if found else {}
     return found
+
+
+def gives_an_example(task: str) -> bool:
+    """From words alone, a small model invents the interface that it tests."""
+    return bool(re.search(r"""\w\([^)]|(?<!\w)(['"`]).+?\1(?!\w)|\b\d""", task))
 
 
 def _head(row: str, language: str, name: str) -> str:
@@ -128,7 +134,9 @@ def _example(project: Project, task: str, suspects: Sequence[Place]) -> Place | 
 
     files = [name for name in project.names if is_test_file(name) and languages.language_of(name)]
     best = max(
-        (test for file in files[: places.MOST_INDEXED] for test in _tests(project, file)), key=likeness, default=None
+        (Place(file, *span) for file in files[: places.MOST_INDEXED] for span in excerpts.tests_in(project.rows(file))),
+        key=likeness,
+        default=None,
     )
     return best if best and likeness(best) > 1 else None
 
@@ -142,19 +150,7 @@ def _is_about(file: str, suspects: Sequence[Place]) -> bool:
     return any(module_name(place.file) in module_name(file) for place in suspects[:1])
 
 
-def _tests(project: Project, file: str) -> Iterator[Place]:
-    """By indentation, which tells where a test ends in Python and in JavaScript alike. A group is no test."""
-    rows = project.rows(file)
-    heads = [at for at, row in enumerate(rows) if _HEAD.match(row)]
-    for at, following in zip(heads, [*heads[1:], len(rows)], strict=False):
-        depth = len(rows[at]) - len(rows[at].lstrip())
-        outside = (end for end in range(at + 1, len(rows)) if rows[end][: depth + 1].strip())
-        end = next(outside, len(rows))
-        if end <= following:
-            yield Place(file, at + 1, end + 1 if end < len(rows) and rows[end].lstrip().startswith("}") else end)
-
-
 def _shortened(rows: list[str], language: str) -> list[str]:
     """Its first whole statements, and how it ends."""
-    ends = [at for at in range(2, LONGEST_EXAMPLE + 1) if not places.is_open("".join(rows[1:at]))]
+    ends = [at for at in range(2, LONGEST_EXAMPLE + 1) if not excerpts.is_open("".join(rows[1:at]))]
     return rows[: ends[-1] if ends else LONGEST_EXAMPLE] + ([] if language == "python" else rows[-2:])

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from pith import CodingAgent, Outcome, Request, UserMessage
 from pith.events import Notice
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import file_commands, prompts, reports
+from pith.plugins.guided import file_commands, prompts, reports, stubs
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.reports import Report
 from pith.plugins.guided.search import Steered
 from pith.plugins.guided.workflow import NotApproved, Workflow
 from pith.plugins.verify import commands, intent, summary
+from pith.plugins.verify.project import Project
 
 TASK = "guided.task"
 LONGEST_TASK = 8000  # characters. A longer one is for the free loop, whose compaction can shorten it.
@@ -25,7 +26,7 @@ async def run_task(agent: CodingAgent, request: Request, message: str, approve: 
         steps = agent.turn.steps
         if (report := await file_commands.run(agent, asker, task)) or agent.turn.steps > steps:
             return report
-    if len(task) > LONGEST_TASK or not await _is_a_change(asker, task):
+    if len(task) > LONGEST_TASK or not (_describes_stubs(agent, task) or await _is_a_change(asker, task)):
         return None
     task, recent = _with_the_last_turn(agent, task)
     agent.record(TASK, task)
@@ -56,12 +57,22 @@ def _steering(agent: CodingAgent) -> list[str]:
     return [note.text for note in agent.notes if note.by_user]
 
 
+def _describes_stubs(agent: CodingAgent, task: str) -> bool:
+    """A specification may hold any words, so only the file that it names tells what is wanted."""
+    if len(task) < stubs.SHORTEST_SPECIFICATION or intent.is_only_a_question(task):
+        return False
+    project = Project(agent.workspace, agent.filter)
+    named = map(agent.workspace.relative, named_files(task, project.root))
+    return any((text := project.original(name)) is not None and stubs.is_unwritten(name, text) for name in named)
+
+
 async def _is_a_change(asker: Asker, task: str) -> bool:
     if intent.asks_for_an_edit(task) or intent.is_no_edit(task):
         return intent.asks_for_an_edit(task)
     if intent.says_tests_fail(task):
         return True
-    choice = await asker.ask([UserMessage(prompts.ROUTE.format(task=task[:1000]))], 0, 6, lambda code: True)
+    shown = task if len(task) <= 1000 else f"{task[:500]}\n…\n{task[-500:]}"  # the request may come last
+    choice = await asker.ask([UserMessage(prompts.ROUTE.format(task=shown))], 0, 6, lambda code: True)
     return bool(re.match(r"\W*A\b", choice))
 
 

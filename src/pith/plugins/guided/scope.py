@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pith.host.code.languages import language_of
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import expected_output, places
+from pith.plugins.guided import expected_output, places, stubs
 from pith.plugins.guided.places import Evidence, Place
 from pith.plugins.verify import commands, intent
 from pith.plugins.verify.project import Project, is_test, outline
@@ -37,6 +37,7 @@ class Scope:
         self.named = [name for name in named if project.original(name) is not None]
         self.new = self._new_files(words)
         self.protected = {name for name in self.named if intent.protects(task, name)}
+        self.stubs = [one for one in self.named if one not in self.protected and self._is_unwritten(one)]
         found = self._uses(name) if (name := intent.renamed(task)) else self._places(recent)
         self.is_too_hard = len(found) > MOST_FILES or not all(map(self._can_be_written, found))
         self.places = [] if self.is_too_hard else found
@@ -52,6 +53,22 @@ class Scope:
     def is_derived(self) -> bool:
         """Is a new file of data to be worked out from others? That takes a command."""
         return bool(self.new and self.named) and not language_of(self.new[0])
+
+    def unwritten(self) -> str:
+        """The named file whose code is still to be written, if there is only one."""
+        return self.stubs[0] if len(self.stubs) == 1 and self.stubs[0] not in self.project.changes else ""
+
+    def ranked(self) -> list[tuple[Place, float]]:
+        """Where the task's words alone point."""
+        found = places.rank(self.project, Evidence(self.task, self.suspects))
+        return [(place, score) for place, score in found if self.allows(place.file)]
+
+    def _is_unwritten(self, file: str) -> bool:
+        """And is all of it asked for? A short task that names only some functions means those."""
+        names = {one.name for one in self.project.functions(file)}
+        asked = names & set(re.findall(r"\w+(?![\w.]\w)", self.task))
+        is_a_part = len(self.task) < stubs.SHORTEST_SPECIFICATION and asked and asked != names
+        return not (is_a_part or intent.to_be_added(self.task)) and stubs.is_unwritten(file, self.project.text(file))
 
     def allows(self, file: str) -> bool:
         return file in self._wrong_tests if self._wrong_tests else not is_test(file) and file not in self.protected

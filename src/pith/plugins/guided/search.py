@@ -10,13 +10,14 @@ from typing import NamedTuple
 from pith import CodingAgent
 from pith.events import Notice
 from pith.host.words import count, one_line
-from pith.plugins.guided import comments, places, prompts, suspects
+from pith.plugins.guided import comments, excerpts, likely_edits, prompts, suspects
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Unchanged, parses
 from pith.plugins.guided.checker import Checker, Verdict
 from pith.plugins.guided.places import Place
+from pith.plugins.guided.progress import gets_further, tests_fixed
 from pith.plugins.guided.reader import Reader
-from pith.plugins.guided.reproduction import from_examples, reproduce
+from pith.plugins.guided.reproduction import from_examples, gives_an_example, reproduce
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.settings import GuidedSettings
 from pith.plugins.guided.small_edits import Edit
@@ -24,7 +25,7 @@ from pith.plugins.guided.tries import Tries
 from pith.plugins.language_servers.positions import listed
 from pith.plugins.language_servers.servers import LanguageServers
 from pith.plugins.verify import results
-from pith.plugins.verify.project import Project, is_test
+from pith.plugins.verify.project import Project
 from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 
@@ -59,9 +60,12 @@ class Search:
         self._allowed = 2 * self._at_one_place
         self.reader = Reader(agent, project)
         self._one_is_enough = False  # of the failing tests
+        self._has_guessed = False
+        self._drafts: list[Step] = []  # new code that fails most tests: writing it again beats mending it
         self._had_errors: set[str] = set()
         self.tries = 0
         self.small_edits: list[str] = []  # the lines that pith changed without the model
+        self.guessed = ""  # the line that was changed because the model found that likely
         self.documented = ""  # the function whose docstring gave the failing test
         self.unmet = 0  # the model's own tests that the fix does not pass
         self.labels: dict[str, None] = {}  # the places that were tried
@@ -81,17 +85,30 @@ class Search:
             self._keep(found)
             run, failing = verdict.run, verdict.failing
             self._allowed = max(self._allowed, self.tries + self._at_one_place)
-        # A part is worth applying only if it stands alone: all that failed in some file of tests now passes.
-        if failing and not _test_files(targets) - _test_files(failing):
+        # A part is applied only in place of stubs, or if all that failed in some file of tests now passes.
+        if failing and not scope.stubs and not _test_files(targets) - _test_files(failing):
             project.changes.clear()
 
-    async def change(self, place: Place, related: list[str], *, fixing: bool, may_stay: bool, checked: bool) -> bool:
+    async def change(self, scope: Scope, *, fixing: bool) -> None:
+        """A file at a time, each shown what the others have become. The tests can only judge the whole."""
+        for place in scope.places:
+            if not await self._change(scope, place, fixing):
+                self._project.changes.clear()
+                return
+
+    async def _change(self, scope: Scope, place: Place, fixing: bool) -> bool:
         """With no failing test, the first candidate that parses and breaks no test wins."""
-        project, checker = self._project, self._checker if checked else None
+        project, checker = self._project, self._checker if place is scope.places[-1] else None
+        related, is_alone = [*project.changes, *scope.named], len(scope.places) == 1
+        may_stay = not is_alone and bool(project.text(place.file))
         tries = Tries(
             self._agent, self._asker, self.reader, project, place, self._task, "", fixing=fixing, related=related
         )
         while tries.count < self._at_one_place and self._may_go_on() and await self.reader.may_read(place):
+            # A model that sees the fault mends it at once. Its later tries change the code only because they must.
+            if fixing and is_alone and tries.count == 1 and (step := await self._likely_edit(scope, [])):
+                self._keep(step)
+                return True
             try:
                 text = await self._candidate(tries)
             except Discarded as fault:
@@ -112,17 +129,30 @@ class Search:
         assert self._checker
         if found := await from_examples(self.reader, self._checker, scope):
             self.documented = scope.places[0].label
-            said = f"No test fails, but an example in the docstring of {self.documented} does."
+            said = f"No test shows the bug, but an example in the docstring of {self.documented} does."
+        elif not gives_an_example(scope.task):
+            return False
         else:
             found = await reproduce(self._asker, self.reader, self._checker, scope)
-            gave = f"{len(found)} that the code fails" if found else "none that shows the bug"
-            said = f"No test fails, so the model was asked for some. It gave {gave}."
+            gave = f"{len(found)} that the code fails" if found else "none that does"
+            said = f"No test shows the bug, so the model was asked for some. It gave {gave}."
         self._agent.emit(Notice("guided", said))
         self._one_is_enough = bool(found)
         if found and (step := await self._improve(scope, self._checker.baseline, found)):
             self._keep(step)
             self.unmet = len(step.verdict.failing)
         return bool(found)
+
+    async def _likely_edit(self, scope: Scope, failing: list[str]) -> Step | None:
+        if self._has_guessed or not self._checker or "likely_edits" not in self._agent.plugins:
+            return None
+        self._has_guessed = True
+        if not (found := await likely_edits.find(self._asker, self.reader, self._checker, scope, failing)):
+            return None
+        (place, line, text, _), verdict = found
+        self.guessed = f"{place.file}:{line}"
+        self._agent.emit(Notice("likely_edits", f"The model finds a small edit at {self.guessed} likely."))
+        return Step(place.file, text, verdict, "", line)
 
     def _keep(self, step: Step) -> None:
         self._project.changes[step.file] = step.text
@@ -135,10 +165,13 @@ class Search:
             self._agent, self._asker, self.reader, self._checker, scope, run, failing
         )
         seconds: float = FIRST_EDITS
+        may_guess = self._one_is_enough and not self.documented
         while open_places and self._may_go_on():
             if edits and (step := await self._best_edit(edits.next_pass(seconds), run, failing)):
                 self._agent.emit(Notice("small_edits", f"A small edit at {step.file}:{step.line}: {step.progress}."))
                 return step._replace(by_model=False)
+            if may_guess and self.tries == 1 and (step := await self._likely_edit(scope, failing)):
+                return step
             tries = max(open_places, key=lambda one: open_places[one] - COST_OF_A_MISS * one.count)
             began = time.monotonic()
             if tries.count == self._at_one_place or not await self.reader.may_read(tries.place):
@@ -147,7 +180,8 @@ class Search:
                 self._say(tries, step.progress)
                 return step
             seconds = (time.monotonic() - began) * LATER_EDITS
-        return None
+        drafts, self._drafts = self._drafts, []
+        return min(drafts, key=lambda step: len(step.verdict.failing), default=None)
 
     async def _ask_the_model(self, tries: Tries, run: TestRun, failing: list[str]) -> Step | None:
         assert self._checker
@@ -161,7 +195,11 @@ class Search:
         except Discarded:
             return None
         verdict = await self._checker.check(self._project.changes | {tries.place.file: text}, run, failing)
-        if progress := _progress(run, failing, verdict) or self._gets_further(tries.place, run, failing, verdict):
+        verdict = verdict.with_none_broken() if tries.is_unwritten else verdict
+        progress = tests_fixed(run, failing, verdict) or gets_further(self._project, tries.place, run, failing, verdict)
+        if progress and tries.is_unwritten and 2 * len(verdict.failing) > len(failing):
+            self._drafts.append(Step(tries.place.file, text, verdict, progress))
+        elif progress:
             return Step(tries.place.file, text, verdict, progress)
         self._reject(tries, text, verdict)
         return None
@@ -178,22 +216,11 @@ class Search:
                     continue
                 if passes_one or await checker.may_fix(changes, failing if self._one_is_enough else failing[:1]):
                     verdict = await checker.check(changes, run, failing)
-                    if progress := _progress(run, failing, verdict):
+                    if progress := tests_fixed(run, failing, verdict):
                         found.append(Step(place.file, text, verdict, progress, line))
                     if verdict.wins:
                         break
         return min(found, key=lambda step: len(step.verdict.failing), default=None)
-
-    def _gets_further(self, place: Place, before: TestRun, failing: list[str], verdict: Verdict) -> str:
-        """One test may show two bugs: it passes its assertions on this function now, and fails at one on another."""
-        project, name = self._project, failing[0]
-        if verdict.broken or not place.function or name not in verdict.run.failures:
-            return ""
-        stacks = (results.frames(run.failures[name], project.root) for run in (before, verdict.run))
-        old, new = (next((frame for frame in reversed(stack) if is_test(frame[0])), ("", 0)) for stack in stacks)
-        rows, called = project.rows(old[0]) if old[0] == new[0] != "" else [], rf"\b{re.escape(place.function.name)}\("
-        is_past = 0 < old[1] < new[1] <= len(rows) and re.search(called, rows[old[1] - 1])
-        return "the test now fails at other code" if is_past and _asserts_on_other(rows[new[1] - 1], called) else ""
 
     def _count(self, tries: Tries) -> None:
         self.tries += 1
@@ -235,7 +262,7 @@ class Search:
         project, names = copy(self._project), names or verdict.broken
         project.changes = project.changes | {tries.place.file: text}  # a traceback counts the candidate's lines
         report = verdict.run.failures[names[0]]
-        test = places.failing_test(project.shown, "", results.frames(report, project.root))
+        test = excerpts.failing_test(project.shown, "", results.frames(report, project.root))
         assertion = test[max(test.rfind("assert"), test.rfind("expect("), 0) :].strip()
         crash = _CRASH.search(results.message(report))
         tries.failed(prompts.failure(project, verdict.run, names), assertion, crash[0] if crash else "")
@@ -255,19 +282,6 @@ class Search:
 
     def _say(self, tries: Tries, outcome: str) -> None:
         self._agent.emit(Notice("guided", f"Try {self.tries}, {tries.place.label}: {outcome}."))
-
-
-def _progress(before: TestRun, failing: list[str], verdict: Verdict) -> str:
-    """What a candidate achieves, or "". Any code that ends at all cures a hang, so that alone is nothing."""
-    fixed = set(failing) - set(verdict.failing)
-    if not (verdict.wins or (fixed and not verdict.broken and before.code is not None)):
-        return ""
-    rest = f", and {len(verdict.failing)} still fail" if verdict.failing else ""
-    return f"it fixes {count(len(fixed), 'test')}{rest}"
-
-
-def _asserts_on_other(row: str, called: str) -> bool:
-    return bool(re.search(r"\b(?!assert|expect|len\b)\w+\(", row)) and not re.search(called, row)
 
 
 def _test_files(tests: Sequence[str]) -> set[str]:

@@ -1,8 +1,9 @@
 """Tries small edits on the lines that a failing test points to. One takes a test run; a model's reply takes dozens."""
 
+import re
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from pith.plugins.guided import mutations
@@ -14,6 +15,7 @@ MOST_SCREENED = 150  # edits in one process
 MOST_CHECKED = 6  # of those, against all the tests
 MOST_PAIRED = 3  # edits that only take a test further, and are tried with each of the others
 NOT_EXECUTED = 0.1  # the weight of a line that a test may reach only once its first bug is fixed
+_CONDITION = re.compile(r"[\s}]*(?:else )?(?:if|elif|while)\b")
 Screen = Callable[[Sequence[tuple[str, Mutation]], float], Awaitable[list[float | None]]]
 Proposal = tuple[Place, Mutation]
 
@@ -70,13 +72,14 @@ class SmallEdits:
 def _proposals(project: Project, ranked: Sequence[tuple[Place, float]], suspicion: Suspicion) -> list[Proposal]:
     found = {}
     for place, score in ranked:
-        lines, source = suspicion.get(place.file, {}), project.text(place.file)
+        source = project.text(place.file)
+        lines = _with_conditions(suspicion.get(place.file, {}), project.rows(place.file))
         # A place may be only the likeliest lines of a long function.
         whole = next((one for one in project.functions(place.file) if one.first <= place.first <= one.last), place)
         most = max((lines.get(line, 0) for line in range(whole.first, whole.last + 1)), default=0)
         for mutation in mutations.of(place.file, source, whole.first, whole.last):
             weight = mutation.weight * (score / ranked[0][1]) ** 2
-            if lines and whole is not place:
+            if most or (lines and whole is not place):
                 # A statement of several lines is traced at some of them only.
                 executed = lines.get(mutation.line) or lines.get(mutation.line - 1, 0) / 2
                 weight *= executed / most if executed and most else NOT_EXECUTED
@@ -84,3 +87,9 @@ def _proposals(project: Project, ranked: Sequence[tuple[Place, float]], suspicio
                 weight /= 2
             found[place.file, mutation[:4]] = place, mutation._replace(weight=weight)
     return sorted(found.values(), key=lambda proposal: -proposal[1].weight)
+
+
+def _with_conditions(lines: Mapping[int, float], rows: list[str]) -> dict[int, float]:
+    """Every test may run a wrong condition, and only the failing ones the line below it."""
+    heads = (line for line in lines if _CONDITION.match("".join(rows[line - 1 : line])))
+    return {**lines, **{line: max(lines[line], lines.get(line + 1, 0)) for line in heads}}

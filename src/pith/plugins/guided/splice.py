@@ -26,6 +26,7 @@ class Target(NamedTuple):
     repairing: bool  # only the behaviour is to change, so comments and layout stay as they are
     task: str
     mask: Callable[[str], str]  # a line as the model saw it
+    is_unwritten: bool = False  # all of the file is to be written
 
 
 def replace_definitions(target: Target, code: str) -> str | None:
@@ -37,6 +38,8 @@ def replace_definitions(target: Target, code: str) -> str | None:
         return code.strip("\n") + "\n"
     known = {one.name for one in outline(place.file, target.source)}
     written = {one.name for one in outline(place.file, code)}
+    if target.is_unwritten and {one.name for one in outline(place.file, target.source) if not one.depth} <= written:
+        return _replaced(target, [Replacement(0, len(old), new)])
     covers = target.shown_whole and likeness(old, new) >= 0.5 and len(new) >= 0.6 * len(old)
     covers = covers and (
         known <= written or intent.asks_for_a_removal(target.task) or bool(intent.renamed(target.task))

@@ -1,6 +1,7 @@
 """Turns failing tests into what can be tried: the model's tries at each ranked place, and small edits."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -33,10 +34,12 @@ async def find(
     evidence = Evidence(
         task, scope.suspects, {name: run.failures[name] for name in failing[:20]}, program=scope.program
     )
+    if file := scope.unwritten():
+        return await _to_be_written(agent, asker, reader, file, scope, {name: run.failures[name] for name in failing})
     open_files = scope.suspects or project.sources
     if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
-        evidence = evidence._replace(suspicion=await checker.suspicion(project.changes, failing))
-    for place in _quoted(project, evidence):
+        evidence = evidence._replace(suspicion=(await checker.coverage(failing)).suspicion(failing))
+    for place in _quoted(project, evidence.reports):
         await reader.may_read(place)
     failure = prompts.failure(project, run, failing)
     ranked = [one for one in await asyncio.to_thread(places.rank, project, evidence) if scope.allows(one[0].file)]
@@ -49,16 +52,28 @@ async def find(
             rewrites = lines if "line_rewrites" in agent.plugins else None
             tries[key] = Tries(agent, asker, reader, project, place, task, failure, rewrites), score
     # Not for new behaviour or a wrong test, where an edit that happens to pass would be no answer.
-    is_a_fix = not intent.asks_for_more_than_a_fix(task) and not any(is_test(one.file) for one, _ in ranked)
+    is_a_fix = bool(scope.stubs) or not intent.asks_for_more_than_a_fix(task)
+    is_a_fix = is_a_fix and not any(is_test(one.file) for one, _ in ranked)
     may_edit = is_a_fix and "small_edits" in agent.plugins and agent.workspace.shell.sandbox
     edits = SmallEdits(project, ranked, evidence.suspicion, partial(checker.screen, failing)) if may_edit else None
     return Suspects(dict(tries.values()), edits)
 
 
-def _quoted(project: Project, evidence: Evidence) -> list[Place]:
+async def _to_be_written(
+    agent: CodingAgent, asker: Asker, reader: Reader, file: str, scope: Scope, reports: dict[str, str]
+) -> Suspects:
+    project = scope.project
+    for place in _quoted(project, reports):
+        await reader.may_read(place)
+    tests, place = prompts.tests_to_pass(project, reports), places.whole(project, file)
+    tries = Tries(agent, asker, reader, project, place, scope.task, tests, fixing=False, unwritten=True)
+    return Suspects({tries: 1}, None)
+
+
+def _quoted(project: Project, reports: Mapping[str, str]) -> list[Place]:
     """The lines at which the tests fail, which the prompt shows."""
     lines: dict[str, int] = {}
-    for report in evidence.reports.values():
+    for report in reports.values():
         stack = results.frames(report, project.root)
         lines = dict([*stack[:1], *(frame for frame in stack if is_test(frame[0]))]) | lines
     return [Place(file, line, line) for file, line in list(lines.items())[-MOST_QUOTED:]]

@@ -44,16 +44,19 @@ class Tries:
         *,
         fixing: bool = True,
         related: Sequence[str] = (),
+        unwritten: bool = False,
     ) -> None:
         self._asker, self._project, self.place, self._failure = asker, project, place, failure
         self._reader, self._related = reader, related  # other files to show
         self._lines = cache(lines) if lines else None  # made once the file may be shown
         self._hint = prompts.suspect_loop(project, place, failure)
         source, short = project.text(place.file), places.is_short(project, place.file)
-        self._target = splice.Target(place, source, short, fixing, task, agent.filter)
-        can_restart = prompts.can_be_written_afresh(project, place)
+        self._target = splice.Target(place, source, short, fixing, task, agent.filter, unwritten)
+        # With no test to judge it, code that is written afresh would only lose the cases that the old code handles.
+        can_restart = bool(failure) and prompts.can_be_written_afresh(project, place)
         self._styles = cycle(style for style in STYLES if fixing and (style != "afresh" or can_restart))
         self._last: list[Message] = []  # the last request, and its reply
+        self.is_unwritten = unwritten
         self._correction = ""
         self._examples: list[str] = []  # assertions that candidates failed, beyond the one in the prompt
         self._seen: set[str] = set()

@@ -23,6 +23,7 @@ from pith.plugins.verify.results import TestRun
 from pith.plugins.verify.settings import VerifySettings
 
 SECONDS_A_TEST_FILE = 10
+MOST_SUSPECTS, CLOSE_SECOND = 5, 0.75  # places, and their least share of the best score
 _INTERPRETED = {"python", "javascript", "bash"}
 
 
@@ -56,6 +57,8 @@ class Workflow:
             return reports.passing_already(baseline)
         may_have_tests = (wants_a_fix or intent.identifiers(task)) and not intent.asks_for_tests(task)
         targets = relevance.related(project, task, baseline.failures) if baseline and may_have_tests else []
+        if baseline and scope.unwritten():
+            targets = relevance.depending_on(project, baseline.failures, {scope.unwritten()})
         if baseline and earlier:  # a model that stalled in the free loop may have broken tests first
             targets = [*dict.fromkeys(targets + relevance.depending_on(project, baseline.failures, earlier))]
         if baseline and not targets and (scope.expected or not scope.places):
@@ -69,12 +72,14 @@ class Workflow:
         search = Search(agent, self._asker, project, checker, task)
         fixing = is_code and intent.reports_a_bug(task)
         try:
+            if checker and fixing and not targets:
+                targets = await _running_the_suspects(checker, scope)
             is_wanted = checker and fixing and not targets and "reproduction" in agent.plugins
             reproduced = bool(is_wanted) and await search.reproduce_and_repair(scope)
             if targets:
                 await search.repair(scope, targets)
             elif not reproduced:
-                await self._change(search, scope, fixing)
+                await search.change(scope, fixing=fixing)
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
             return None
@@ -90,17 +95,6 @@ class Workflow:
             await self._apply(name, text)
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
         return reports.applied(verdict, targets, reproduced, search, self._remark, scope.expected)
-
-    async def _change(self, search: Search, scope: Scope, fixing: bool) -> None:
-        """A file at a time, each shown what the others have become. The tests can only judge the whole."""
-        project = self._project
-        for place in scope.places:
-            others = [*project.changes, *scope.named]
-            may_stay = len(scope.places) > 1 and bool(project.text(place.file))
-            is_last = place is scope.places[-1]
-            if not await search.change(place, others, fixing=fixing, may_stay=may_stay, checked=is_last):
-                project.changes.clear()
-                return
 
     async def _baseline(self, command: str) -> TestRun | None:
         agent, settings = self._agent, self._agent.settings
@@ -154,3 +148,12 @@ class Workflow:
             done = await run_call(agent, "write", path=path, content=text)
         if done.result.status != "ok":
             raise NotApproved(done)
+
+
+async def _running_the_suspects(checker: Checker, scope: Scope) -> list[str]:
+    """The failing tests that run the code that a bug report's words point to, whatever they are called."""
+    if not (failures := list(checker.baseline.failures)):
+        return []
+    ranked, coverage = await asyncio.to_thread(scope.ranked), await checker.coverage(failures)
+    suspects = [place for place, score in ranked[:MOST_SUSPECTS] if score >= CLOSE_SECOND * ranked[0][1]]
+    return [name for name in failures if coverage.runs(name, suspects)]

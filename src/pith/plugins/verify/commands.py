@@ -42,7 +42,8 @@ PROGRAM = r"`((?:python[\d.]*|node|ruby|(?:ba)?sh|go run|cargo run) [^`\n]+)`"
 _IN_COMMAND = re.compile(rf"(?:^|[;&|(\n])\s*(?:\w+=\S* |timeout \S+ |env |time )*(?:{_RUNNER})")
 # Without quotes around a command, only options and paths can be told from the sentence that goes on.
 _ARGUMENTS = (
-    r"(?: (?:discover\b|-[kmsp] [\w.]*\w|--?\w[\w=-]*|\./\.\.\.|tests?\b(?![ ./]\w)/?|[\w/-]*[./_][\w./:-]*[\w/]))*"
+    r"(?: (?:discover\b|-[kmsp] [\w.:/-]*\w|-[nj] (?:\d+|auto)\b|--?\w[\w=-]*|\./\.\.\."
+    r"|tests?\b(?![ ./]\w)/?|[\w/-]*[./_][\w./:-]*[\w/]))*"
 )
 _IN_PROSE = re.compile(rf"(?<![\w./-])(?:{_RUNNER}){_ARGUMENTS}")
 _TEST_FILE = re.compile(

@@ -32,7 +32,9 @@ _OF_FILES = re.compile(
 _FORBIDS = re.compile(
     r"(?i)\b(?:do not|don't|without) (?:chang|edit|modify|touch|fix)\w* "
     r"(?:anything(?! else| but| except| outside| other| in )|any (?:files?|code)\W*$|it yet)"
-    r"|\bchange nothing\b|\bno changes\b|\bif (?:needed|necessary|any\b|there (?:is|are)|you (?:find|see))"
+    r"|\bchange nothing\b|\bno changes\b|\bif (?:needed|necessary|you (?:find|see))"
+    r"|\bif (?:there (?:is|are) )?(?:any|one)(?=[.,;]|\s*$)"
+    r"|\bif (?:any|there (?:is|are))(?: \w+){0,2} (?:bug|problem|issue|mistake|typo|wrong|fail|broken)"
 )
 _QUESTION = re.compile(
     r"(?i)\W*(?:(?:please|(?:can|could) you) )*(?:what|why|how|where|which|who|when|is|are|does|did|should|explain"
@@ -85,6 +87,14 @@ def is_no_edit(task: str) -> bool:
     text = _prose(task)
     plain = _QUESTION.match(text) or _COMMAND.match(text) or _FORBIDS.search(text) or _OF_FILES.search(text)
     return bool(plain or _NO_EDIT.search(text) or text.rstrip().endswith(("?", "？"))) and not asks_for_an_edit(task)
+
+
+def is_only_a_question(task: str) -> bool:
+    """By how it begins or ends, or because it rules out changes."""
+    text = _prose(task)
+    return bool(_QUESTION.match(text) or text.rstrip().endswith("?") or _FORBIDS.search(text)) and not asks_for_a_fix(
+        task
+    )
 
 
 def is_a_file_operation(task: str) -> bool:

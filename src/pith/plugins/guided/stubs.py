@@ -1,0 +1,32 @@
+"""Tells a file whose code is yet to be written from one that has a bug."""
+
+import re
+
+from pith.host.code.languages import language_of
+from pith.host.files import lines
+from pith.plugins.guided.comments import without_prose
+from pith.plugins.guided.places import SHORT_FILE
+from pith.plugins.verify.project import functions, is_test
+
+SHORTEST_SPECIFICATION = 200  # characters of a task
+# A function's head, and then nothing but a placeholder
+_STUB = re.compile(
+    r"(?s)(?:(?!\breturn\b|:\n).)*?(?::\s+(?:pass|\.\.\.|raise NotImplementedError[^\n]*)"
+    r"|\{\s*(?:(?:throw new \w+|todo!|unimplemented!|panic)\([^\n]*\);?\s*)?\}[;,]?)"
+)
+
+
+def is_unwritten(file: str, source: str) -> bool:
+    """Is it a short source file that holds no code, or mostly functions with no body?"""
+    if not language_of(file) or is_test(file) or len(source) > SHORT_FILE:
+        return False
+    rows = lines.split(source)
+    bodies = [without_prose("\n".join(rows[one.first - 1 : one.last])).strip() for one in functions(file, source)]
+    if not bodies:
+        return bool(re.fullmatch(r"(?:class [^\n]+:\s+(?:pass|\.\.\.)|\s)*", without_prose(source)))
+    return 2 * sum(map(_is_stub, bodies)) > len(bodies)
+
+
+def _is_stub(code: str) -> bool:
+    is_one_block = code.count("{") <= 1 or "!(" in code  # Rust's placeholders name arguments in braces
+    return is_one_block and bool(_STUB.fullmatch(code))

@@ -1,0 +1,107 @@
+"""Code that is yet to be written, through the real loop with real pytest. Replies are scripted."""
+
+import pytest
+
+from pith.plugins.guided.stubs import is_unwritten
+
+TASK = (
+    "A tally keeps a list of marks, so that a plan can be checked against it later on. A new tally is empty.\n\n"
+    "`mark()` adds one, and `total()` says how many there are. Two tallies with as_many marks are equal.\n\n"
+    "The code goes in tally.py."
+)
+STUBS = "class Tally:\n    def mark(self):\n        pass\n\n    def total(self):\n        pass\n"
+TESTS = """\
+from tally import Tally
+
+def test_empty():
+    assert Tally().total() == 0
+
+def test_mark_gives_nothing():
+    assert Tally().mark() is None
+
+def test_one():
+    tally = Tally()
+    tally.mark()
+    assert tally.total() == 1
+
+def test_equal():
+    assert Tally() == Tally()
+"""
+WHOLE = """\
+class Tally:
+    marks = 0
+
+    def mark(self):
+        self.marks += 1
+
+    def total(self):
+        return self.marks
+
+    def __eq__(self, other):
+        return self.marks == other.marks
+"""
+POOR = "class Tally:\n    def mark(self):\n        pass\n\n    def total(self):\n        return 0\n"
+
+
+@pytest.fixture
+def run(guided, work):
+    def run(*texts, task=TASK, **options):
+        work.put({"tally.py": STUBS, "test_tally.py": TESTS})
+        one = guided(*(f"```python\n{text}```" for text in texts), **options)
+        return one.agent.run(task), (work / "tally.py").read_text(), one.model.requests
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("file", "source", "expected"),
+    [
+        ("a.py", "", True),
+        ("a.py", "# To do\nclass A:\n    pass\n", True),
+        ("a.py", STUBS, True),
+        ("a.py", 'def f(a: int) -> int:\n    """Doubles."""\n    raise NotImplementedError("later")\n', True),
+        ("a.js", "export const f = () => {\n  throw new Error('TODO');\n};\n", True),
+        ("a.rs", 'pub fn f(n: u8) -> u8 {\n    todo!("use {n}")\n}\n', True),
+        ("a.py", POOR, False),
+        ("a.py", "def f():\n    try:\n        g()\n    except OSError:\n        pass\n", False),
+        ("a.js", "function f(a) {\n  if (a) {\n    throw new Error('no');\n  }\n}\n", False),
+        ("a.py", "LIMIT = 3\n", False),
+        ("test_a.py", "", False),
+        ("a.txt", "", False),
+    ],
+)
+def test_which_files_are_unwritten(file, source, expected):
+    assert is_unwritten(file, source) == expected
+
+
+def test_the_whole_file_is_written_from_a_description_and_some_whole_tests(run):
+    outcome, text, [request] = run(WHOLE)
+    assert (outcome.status, text) == ("done", WHOLE) and "passes (4 tests)" in outcome.answer
+    assert "tally.mark()\n    assert tally.total() == 1" in request.messages[0].text
+    assert "Write the whole of tally.py" in request.messages[0].text
+
+
+def test_a_poor_draft_is_written_again_and_not_mended(run):
+    outcome, text, requests = run(POOR, WHOLE)
+    assert (outcome.status, text) == ("done", WHOLE) and "return 0" not in str(requests[1].messages)
+
+
+def test_a_good_draft_is_mended_even_if_it_fails_a_test_that_the_stubs_passed(run):
+    chained = WHOLE.replace("+= 1\n", "+= 1\n        return self\n")
+    outcome, text, requests = run(chained, WHOLE, features={"small_edits": False})
+    assert (outcome.status, text) == ("done", WHOLE) and "return self\n" in requests[1].messages[0].text
+
+
+def test_the_best_draft_is_kept_and_reported_as_failing(run):
+    outcome, text, _ = run(*[POOR] * 4, guided_tries=1, features={"small_edits": False})
+    assert (outcome.status, text) == ("stopped", POOR) and "test_equal" in outcome.answer
+
+
+def test_a_question_about_stubs_changes_nothing(run):
+    outcome, text, [request] = run(WHOLE, task=f"{TASK} Which methods are missing?")
+    assert (outcome.changed, text) == ((), STUBS) and request.tools
+
+
+def test_a_short_task_that_names_one_stub_means_only_that_one(run):
+    _, _, requests = run(POOR, POOR, task="Implement total() in tally.py.", guided_tries=1)
+    assert "the whole function `total`" in requests[0].messages[0].text
