@@ -141,3 +141,11 @@ def test_a_call_runs_though_the_model_goes_on_to_invent_the_next_turn(small, wor
     written = '<tool_call>\n{"name": "bash", "arguments": {"command": "touch made"}}\n</tool_call>'
     one = small(f"{written}\n\n[message from the user]\nI made it. It was empty.", "Done.")
     assert one.agent.run("Run touch made").answer == "Done." and (work / "made").exists()
+
+
+@pytest.mark.parametrize("after", ["</response>", " That is all.", "  "])
+def test_text_after_the_closing_fence_and_an_import_for_a_file_that_has_none(small, work, after):
+    work.put({"circle.py": "def area(r):\n    return 3 * r * r\n"})
+    fixed = "import math\n\n\ndef area(r):\n    return math.pi * r * r"
+    assert small(code(fixed) + after).agent.run("area() in circle.py is too small. Fix it.").status == "done"
+    assert (work / "circle.py").read_text() == f"{fixed}\n"

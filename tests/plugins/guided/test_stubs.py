@@ -105,3 +105,8 @@ def test_a_question_about_stubs_changes_nothing(run):
 def test_a_short_task_that_names_one_stub_means_only_that_one(run):
     _, _, requests = run(POOR, POOR, task="Implement total() in tally.py.", guided_tries=1)
     assert "the whole function `total`" in requests[0].messages[0].text
+
+
+def test_a_method_that_the_draft_lacks_can_be_added(run):
+    outcome, text, requests = run(WHOLE.partition("\n    def __eq__")[0], WHOLE, features={"small_edits": False})
+    assert (outcome.status, text) == ("done", WHOLE) and "the function that has" in requests[1].messages[0].text

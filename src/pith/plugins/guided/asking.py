@@ -11,7 +11,8 @@ from pith.events import ReasoningDelta, Restarted, TextDelta
 from pith.host import tokens
 from pith.plugins.guided import prompts
 
-_FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$")
+# A closing fence may be followed by a tag or by prose, but not by a language, which would open another block.
+_FENCE = re.compile(r"(?ms)^([ \t]*)(`{3,})[^\n`]*\n(.*?)^\1\2(?![`\w])")
 LONGEST_INSTRUCTIONS = 2000  # characters
 LONGEST_LINE = 48  # tokens
 MOST_TOKENS = 20  # whose probabilities are asked for

@@ -169,8 +169,8 @@ def opened(place: Place, rows: Sequence[str]) -> str:
 
 def _is_only_suspect(project: Project, target: splice.Target) -> bool:
     """False if the model sees other functions too, and the fault may as well be in those."""
-    several = target.shown_whole and len(project.functions(target.place.file)) > 1
-    return not several or target.place.label.split()[0] in re.findall(r"\w+", target.task)
+    shown = {one.name for one in project.functions(target.place.file)} if target.shown_whole else set()
+    return len(shown) <= 1 or shown & set(re.findall(r"\w+", target.task)) == {target.place.label.split()[0]}
 
 
 def references(files: Mapping[str, str]) -> str:

@@ -111,7 +111,8 @@ def _merge(target: Target, code: str) -> str | None:
     unchanged = _replaced(target, changes) == source
     for one in added:  # models add tests and samples that nobody asked for
         wanted = re.search(rf"\b{re.escape(one.name)}\b", f"{used} {target.task}")
-        if wanted or (unchanged and not one.name.startswith(("test", "main")) and not (target.repairing and changes)):
+        may_be_the_change = one.name.startswith("__") or not (target.repairing and changes)
+        if wanted or (unchanged and may_be_the_change and not one.name.startswith(("test", "main"))):
             changes.append(_addition(target, code, one))
             used += " ".join(changes[-1].rows)
     changes += _statements(target, code, used)
@@ -163,8 +164,7 @@ def _addition(target: Target, code: str, written: Definition) -> Replacement:
     written = classes[0] if classes else written
     tops = [one for one in outline(file, source) if one.depth == 0]
     at = tops[-1].last if tops else len(old)
-    gap = [""] * (2 if languages.language_of(file) == "python" else 1)
-    return Replacement(at, at, gap + new[written.first - 1 : written.last])
+    return Replacement(at, at, _gap(file) + new[written.first - 1 : written.last])
 
 
 def _statements(target: Target, code: str, used: str) -> Iterator[Replacement]:
@@ -179,6 +179,8 @@ def _statements(target: Target, code: str, used: str) -> Iterator[Replacement]:
     bound = set(re.findall(r"\w+", " ".join(text for _, _, text in old if _IMPORT.match(text))))
     bound |= {one.name for one in outline(place.file, target.source)} | assigned.keys()
     needed = set(re.findall(r"\w+", used)) - bound - {"import", "from", "as", "const", "let", "var", "require"}
+    is_joined = at == 0 and bool(target.source.partition("\n")[0].strip())  # to the code that the file begins with
+    gap = []
     for start, end, text in _top_level(place.file, code):
         match = None if _IMPORT.match(text) else _ASSIGNMENT.match(text)
         if match and (span := assigned.get(match[1])):
@@ -188,6 +190,13 @@ def _statements(target: Target, code: str, used: str) -> Iterator[Replacement]:
             _IMPORT.match(text) and needed & set(re.findall(r"\w+", text.partition(" import ")[2] or text))
         ):
             yield Replacement(at, at, new[start:end])
+            gap = _gap(place.file) if is_joined else []
+    if gap:
+        yield Replacement(at, at, gap)
+
+
+def _gap(file: str) -> list[str]:
+    return [""] * (2 if languages.language_of(file) == "python" else 1)
 
 
 def _top_level(file: str, source: str) -> Iterator[tuple[int, int, str]]:
