@@ -34,6 +34,9 @@ def small(trial, monkeypatch):
     [
         (PRINTS, ("python3 main.py", "6")),
         ("`node a.js` prints NaN. It should print `total: 3`.", ("node a.js", "total: 3")),
+        ("`python a.py` prints 2 instead of 3.", ("python a.py", "3")),
+        ("`python a.py` prints 2, but the right total is 3. Fix it.", ("python a.py", "3")),
+        ("`python a.py` prints 2, but only on Python 3.", None),
         ("`python a.py` should print 3 lines.", None),
         ("`python a.py` should print 3, like `python b.py`.", None),
         ("It should print 3.", None),
@@ -149,3 +152,40 @@ def test_text_after_the_closing_fence_and_an_import_for_a_file_that_has_none(sma
     fixed = "import math\n\n\ndef area(r):\n    return math.pi * r * r"
     assert small(code(fixed) + after).agent.run("area() in circle.py is too small. Fix it.").status == "done"
     assert (work / "circle.py").read_text() == f"{fixed}\n"
+
+
+def test_a_copy_with_fewer_blank_lines_is_no_change_to_a_class_that_must_gain_a_field(small, work):
+    model = "import abc\n\n\nclass Book:\n    title = ''"
+    work.put({"model.py": f"{model}\n", "shelf.py": "from model import Book\n"})
+    replies = model.replace("\n\n\n", "\n\n"), f"{model}\n    year = 0", "from model import Book\n\nprint(Book.year)"
+    outcome = small(*map(code, replies)).agent.run("Give Book a field `year`, and make shelf.py print it.")
+    assert outcome.changed == ("model.py", "shelf.py") and (work / "model.py").read_text() == f"{replies[1]}\n"
+
+
+def test_a_file_that_is_said_to_be_generated_is_not_written(small, work):
+    work.put({"banner.txt": "Hello\n"})
+    one = small("I cannot tell how it is made.", "I cannot tell.", "No.")
+    assert one.agent.run("Change the greeting to Hi. banner.txt is generated.").changed == ()
+    assert one.model.requests[0].tools
+
+
+def test_the_end_of_a_traceback_comes_before_the_program_that_was_run(small, work):
+    work.put({"main.py": "import rates\n\nprint(rates.RATE)\n", "rates.py": "RATE = 2 * base\n"})
+    assert small(code("RATE = 2 * 3")).agent.run(PRINTS).changed == ("rates.py",)
+
+
+@pytest.mark.parametrize(
+    ("task", "reply", "changed"),
+    [
+        (
+            "`python3 main.py` prints 3, but twice n.txt is 6. Fix it.",
+            "print(2 * int(open('n.txt').read()))",
+            "main.py",
+        ),
+        ("`python3 main.py` should print 6. Fix n.txt.", "6", "n.txt"),
+    ],
+)
+def test_a_programs_data_is_changed_only_on_request(small, work, task, reply, changed):
+    work.put({"main.py": "print(1 * int(open('n.txt').read()))\n", "n.txt": "3\n"})
+    outcome = small(code(reply, "")).agent.run(task)
+    assert outcome.changed == (changed,) and "It prints `6`" in outcome.answer

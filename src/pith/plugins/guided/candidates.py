@@ -39,8 +39,8 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
     texts += [] if any(texts) else [splice.replace_lines(target, code) for code in reversed(found)]
     if not any(texts):
         raise Discarded("There is no code in that reply that could be used. Write all of it, in one code block.")
-    old = meaning(file, target.source) if target.repairing else target.source
-    changed = (text for text in texts if text and (meaning(file, text) if target.repairing else text) != old)
+    old = _essence(target, target.source)
+    changed = (text for text in texts if text and _essence(target, text) != old)
     if not (new := next(changed, None)):
         raise Unchanged("That is the same code as before. Something in it has to change.")
     left_out = elisions(target.source, "\n".join(found), Path(file))
@@ -61,6 +61,14 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
 
 def parses(file: str, old: str, new: str) -> bool:
     return not new_errors(Path(file), old, new)
+
+
+def _essence(target: Target, text: str) -> str:
+    """Without what a model changes by accident when it copies code."""
+    if target.repairing:
+        return meaning(target.place.file, text)
+    is_about_layout = re.search(r"(?i)blank|empty line|newline|spac|format|pep ?8", target.task)
+    return text if is_about_layout else re.sub(r"\n\s*\n", "\n", text).strip()
 
 
 def _lines_lost(old: str, new: str) -> int:

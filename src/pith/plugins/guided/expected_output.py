@@ -9,7 +9,9 @@ from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 SHOWN_OUTPUT = 300  # characters
 _TEXT = re.compile(
-    r"(?i)\b(?:should|must|make it) (?:print|output) (?:([`\"'])([^\n]+?)\1|(-?\d+(?:\.\d+)?)(?=[.,;]?(?:$|\n)|[.,;] ))"
+    r"(?i)(?:\b(?:should|must|make it) (?:print|output)"
+    r"|` prints \S+,? (?:instead of|not|but [^,\n]{0,80}?\b(?:be|is|to|expected))) "
+    r"(?:([`\"'])([^\n]+?)\1|(-?\d+(?:\.\d+)?)(?=[.,;]?(?:$|\n)|[.,;] ))"
 )
 _STRING = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1""")
 

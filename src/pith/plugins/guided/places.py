@@ -72,13 +72,14 @@ def rank(project: Project, evidence: Evidence, *, only_named: bool = False) -> l
     )
     same_name = Counter(place.function.name for place in every if place.function)
     traced = {file.rpartition(".")[2] for file in evidence.suspicion}
+    last_resort = "" if any(stacks) else evidence.program  # a traceback says more than which file was run
     scored = []
     for place in every:
         lines = evidence.suspicion.get(place.file, {})
         executed = max((lines.get(line, 0) for line in range(place.first, place.last + 1)), default=0)
         score = EXECUTED * executed + CALLED * called[place] + SAME_WORDS * alike[place]
         score += IN_TRACEBACK * max((_depth_weight(place, stack) for stack in stacks), default=0)
-        score += NAMED_FILE * (place.file in evidence.files) + CALLED * (place.file == evidence.program)
+        score += NAMED_FILE * (place.file in evidence.files) + CALLED * (place.file == last_resort)
         if place.function and place.function.name in names:
             score += NAMED_FUNCTION / math.sqrt(same_name[place.function.name])
         if place.function and not executed and place.file.rpartition(".")[2] in traced:

@@ -36,8 +36,9 @@ class Scope:
         named = map(project.workspace.relative, named_files(words, project.root))
         self.named = [name for name in named if project.original(name) is not None]
         self.new = self._new_files(words)
-        self.protected = {name for name in self.named if intent.protects(task, name)}
+        self.protected = {name for name in self.named if intent.protects(task, name) or self._is_input(name)}
         self.stubs = [one for one in self.named if one not in self.protected and self._is_unwritten(one)]
+        self.extended: list[str] = []  # files that are not named, but must change
         found = self._uses(name) if (name := intent.renamed(task)) else self._places(recent)
         self.is_too_hard = len(found) > MOST_FILES or not all(map(self._can_be_written, found))
         self.places = [] if self.is_too_hard else found
@@ -62,6 +63,11 @@ class Scope:
         """Where the task's words alone point."""
         found = places.rank(self.project, Evidence(self.task, self.suspects))
         return [(place, score) for place, score in found if self.allows(place.file)]
+
+    def _is_input(self, file: str) -> bool:
+        """Data that is only mentioned beside a program that goes wrong must not be changed to suit the program."""
+        order = rf"(?i)\b(?:fix|correct|change|edit|update|set)\b[^.\n]*?{re.escape(os.path.basename(file))}"
+        return bool(self.program) and not language_of(file) and not re.search(order, self.task)
 
     def _is_unwritten(self, file: str) -> bool:
         """And is all of it asked for? A short task that names only some functions means those."""
@@ -99,7 +105,8 @@ class Scope:
         files = [name for name in self.named if name not in self.protected]
         if self.new and not re.search(r"(?i)\b(?:import|move|use|call|update)\b", task):
             files = []  # they are named to be read
-        files = [*self._classes_to_extend(files), *files]
+        self.extended = self._classes_to_extend(files)
+        files = [*self.extended, *files]
         found = [Place(name, 1, 0) for name in self.new]
         for name in [name for name in files if language_of(name)] or files:
             ranked = places.rank(project, Evidence(task, [name]), only_named=True)

@@ -100,7 +100,7 @@ class Search:
         """With no failing test, the first candidate that parses and breaks no test wins."""
         project, checker = self._project, self._checker if place is scope.places[-1] else None
         related, is_alone = [*project.changes, *scope.named], len(scope.places) == 1
-        may_stay = not is_alone and bool(project.text(place.file))
+        may_stay = not is_alone and bool(project.text(place.file)) and place.file not in scope.extended
         tries = Tries(
             self._agent, self._asker, self.reader, project, place, self._task, "", fixing=fixing, related=related
         )

@@ -51,7 +51,7 @@ class Workflow:
         if not (scope.places or scope.expected or (scope.command and needs_no_place)):
             return None
         is_code = not scope.places or any(language_of(place.file) for place in scope.places)
-        is_tested = (is_code or intent.is_about_tests(task)) and not intent.wants_a_failing_test(task)
+        is_tested = (is_code or scope.expected or intent.is_about_tests(task)) and not intent.wants_a_failing_test(task)
         baseline = await self._baseline(scope.command) if is_tested else None
         if baseline and baseline.ok and intent.says_tests_fail(task) and not intent.asks_for_more_than_a_fix(task):
             return reports.passing_already(baseline)

@@ -184,7 +184,7 @@ def protects(task: str, file: str) -> bool:
     before = (
         rf"(?:\bnot|n't|\bwithout|\bnever) \w+ {name}|\b(?:see|per|according to|(?:as|described) in) (?:the )?{name}"
     )
-    return bool(re.search(rf"(?i){before}|{name} (?:as it is|alone|unchanged|untouched)", task))
+    return bool(re.search(rf"(?i){before}|{name} (?:as it is|alone|unchanged|untouched|is (?:auto-?)?generated)", task))
 
 
 def renamed(task: str) -> str:
