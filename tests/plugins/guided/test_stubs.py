@@ -66,6 +66,8 @@ def run(guided, work):
         ("a.py", "def f():\n    try:\n        g()\n    except OSError:\n        pass\n", False),
         ("a.js", "function f(a) {\n  if (a) {\n    throw new Error('no');\n  }\n}\n", False),
         ("a.py", "LIMIT = 3\n", False),
+        ("a.py", STUBS.replace("Tally", "Tally(Protocol)"), False),
+        ("a/__init__.py", "", False),
         ("test_a.py", "", False),
         ("a.txt", "", False),
     ],
@@ -110,3 +112,27 @@ def test_a_short_task_that_names_one_stub_means_only_that_one(run):
 def test_a_method_that_the_draft_lacks_can_be_added(run):
     outcome, text, requests = run(WHOLE.partition("\n    def __eq__")[0], WHOLE, features={"small_edits": False})
     assert (outcome.status, text) == ("done", WHOLE) and "the function that has" in requests[1].messages[0].text
+
+
+def test_without_tests_the_stubs_keep_their_docstrings_and_comments(guided, work):
+    def documented(text):
+        return "# Counts marks.\n\n" + text.replace("total(self):\n", 'total(self):\n        """How many."""\n')
+
+    work.put({"tally.py": documented(STUBS)})
+    outcome = guided(f"```python\n{WHOLE}```").agent.run(TASK)
+    assert "Not checked" in outcome.answer and (work / "tally.py").read_text() == documented(WHOLE)
+
+
+def test_a_small_change_to_stubs_does_not_have_to_pass_their_tests(run):
+    outcome, text, _ = run(f'"""Tallies."""\n\n\n{STUBS}', task="Add a docstring at the top of tally.py.")
+    assert outcome.status == "done" and text.endswith(STUBS)
+
+
+def test_javascript_stubs_keep_their_comments_and_exports(guided, work):
+    stubs = "function one() {\n}\n\n/**\n * Twice one.\n */\nfunction two() {\n}\n\nmodule.exports = { one, two };\n"
+    work.put({"numbers.js": stubs})
+    guided("```js\nfunction one() {\n  return 1;\n}\n\nfunction two() {\n  return 2;\n}\n```").agent.run(
+        "Implement numbers.js."
+    )
+    written = stubs.replace("one() {", "one() {\n  return 1;").replace("two() {", "two() {\n  return 2;")
+    assert (work / "numbers.js").read_text() == written

@@ -37,7 +37,7 @@ class Scope:
         self.named = [name for name in named if project.original(name) is not None]
         self.new = self._new_files(words)
         self.protected = {name for name in self.named if intent.protects(task, name) or self._is_input(name)}
-        self.stubs = [one for one in self.named if one not in self.protected and self._is_unwritten(one)]
+        self.stubs = self._stubs()  # the named file, if all its code is to be written
         self.extended: list[str] = []  # files that are not named, but must change
         found = self._uses(name) if (name := intent.renamed(task)) else self._places(recent)
         self.is_too_hard = len(found) > MOST_FILES or not all(map(self._can_be_written, found))
@@ -56,8 +56,8 @@ class Scope:
         return bool(self.new and self.named) and not language_of(self.new[0])
 
     def unwritten(self) -> str:
-        """The named file whose code is still to be written, if there is only one."""
-        return self.stubs[0] if len(self.stubs) == 1 and self.stubs[0] not in self.project.changes else ""
+        """The file of stubs, until it has a draft."""
+        return "" if self.stubs in self.project.changes else self.stubs
 
     def ranked(self) -> list[tuple[Place, float]]:
         """Where the task's words alone point."""
@@ -69,12 +69,16 @@ class Scope:
         order = rf"(?i)\b(?:fix|correct|change|edit|update|set)\b[^.\n]*?{re.escape(os.path.basename(file))}"
         return bool(self.program) and not language_of(file) and not re.search(order, self.task)
 
-    def _is_unwritten(self, file: str) -> bool:
-        """And is all of it asked for? A short task that names only some functions means those."""
-        names = {one.name for one in self.project.functions(file)}
-        asked = names & set(re.findall(r"\w+(?![\w.]\w)", self.task))
-        is_a_part = len(self.task) < stubs.SHORTEST_SPECIFICATION and asked and asked != names
-        return not (is_a_part or intent.to_be_added(self.task)) and stubs.is_unwritten(file, self.project.text(file))
+    def _stubs(self) -> str:
+        """A short task must ask for them, and if it names only some functions it means those."""
+        project, task = self.project, self.task
+        file, *others = [name for name in self.named if language_of(name) and not is_test(name)] or [""]
+        if not file or others or self.new or file in self.protected or intent.to_be_added(task):
+            return ""
+        names = {one.name for one in project.functions(file)}
+        is_for_all = names & set(re.findall(r"\w+(?![\w.]\w)", task)) in (names, set())
+        is_asked = len(task) >= stubs.SHORTEST_SPECIFICATION or (is_for_all and intent.asks_for_an_implementation(task))
+        return file if is_asked and stubs.is_unwritten(file, project.text(file)) else ""
 
     def allows(self, file: str) -> bool:
         return file in self._wrong_tests if self._wrong_tests else not is_test(file) and file not in self.protected

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from pith.host.code import languages
@@ -39,7 +40,7 @@ def replace_definitions(target: Target, code: str) -> str | None:
     known = {one.name for one in outline(place.file, target.source)}
     written = {one.name for one in outline(place.file, code)}
     if target.is_unwritten and {one.name for one in outline(place.file, target.source) if not one.depth} <= written:
-        return _replaced(target, [Replacement(0, len(old), new)])
+        return _replaced(target, [Replacement(0, len(old), _in_place_of_stubs(target, code))])
     covers = target.shown_whole and likeness(old, new) >= 0.5 and len(new) >= 0.6 * len(old)
     covers = covers and (
         known <= written or intent.asks_for_a_removal(target.task) or bool(intent.renamed(target.task))
@@ -62,6 +63,27 @@ def replace_lines(target: Target, code: str) -> str | None:
     if not new or not old or max(similarity(row, new[0]) for row in old) < 0.6:
         return None
     return _replaced(target, [anchored(old, new, first - 1)])
+
+
+def _in_place_of_stubs(target: Target, code: str) -> list[str]:
+    """All of the code, with the docstrings, comments and exports that the stubs had."""
+    file, old, new = target.place.file, lines.split(target.source), lines.split(code)
+    bare, leaves = comments.stripped(file, old), functions(file, code)
+    head = re.match(r'(?s)\s*(?:""".*?"""\s*)?', "\n".join(bare))
+    start = head[0].count("\n") if head else 0  # of the code, after the file's comments and docstring
+    stubs = {(one.name, one.depth): one for one in outline(file, target.source)}
+    for one in reversed(outline(file, code)):
+        if not (stub := stubs.get((one.name, one.depth))):
+            continue
+        if one in leaves and stub in functions(file, target.source):
+            span = slice(one.first - 1, one.last)
+            new[span] = _restore_surroundings(old[stub.first - 1 : stub.last], new[span], repairing=False)
+        above = takewhile(lambda at: old[at].strip() and not bare[at], range(stub.first - 2, start - 1, -1))
+        remarks = [old[at] for at in above][::-1]
+        new[one.first - 1 : one.first - 1] = [] if "\n".join(remarks) in code else remarks
+    exports = [text for *_, text in _top_level(file, target.source) if text.startswith("module.exports")]
+    end = ["", *exports] if exports and "module.exports" not in code else []
+    return ([] if "\n".join(old[:start]).strip() in code else old[:start]) + new + end
 
 
 def _keep_omitted_lines(target: Target, old: list[str], new: list[str]) -> list[str]:

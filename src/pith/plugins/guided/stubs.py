@@ -20,6 +20,8 @@ def is_unwritten(file: str, source: str) -> bool:
     """Is it a short source file that holds no code, or mostly functions with no body?"""
     if not language_of(file) or is_test(file) or len(source) > SHORT_FILE:
         return False
+    if file.endswith(("__init__.py", ".pyi", ".d.ts")) or re.search(r"(?i)abstract|\b(?:ABC|Protocol)\b", source):
+        return False  # these are meant to stay so
     rows = lines.split(source)
     bodies = [without_prose("\n".join(rows[one.first - 1 : one.last])).strip() for one in functions(file, source)]
     if not bodies:

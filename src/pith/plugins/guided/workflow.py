@@ -70,7 +70,7 @@ class Workflow:
 
         checker = Checker(agent, scope, baseline, self._time_limit(scope.command)) if baseline else None
         search = Search(agent, self._asker, project, checker, task)
-        fixing = is_code and intent.reports_a_bug(task)
+        fixing = is_code and not scope.stubs and intent.reports_a_bug(task)
         try:
             if checker and fixing and not targets:
                 targets = await _running_the_suspects(checker, scope)

@@ -141,6 +141,10 @@ def reports_a_bug(task: str) -> bool:
     return not is_no_bug and not asks_for_more_than_a_fix(task) and (asks_for_a_fix(task) or not asks_for_an_edit(task))
 
 
+def asks_for_an_implementation(task: str) -> bool:
+    return bool(re.search(rf"(?i){_LEAD}(?:implement|complete|finish|fill in)\b", _prose(task))) or is_about_tests(task)
+
+
 def asks_for_an_addition(task: str) -> bool:
     return bool(re.search(rf"(?i){_LEAD}(?:add|create|write)\b", _prose(task))) and not _FIX.match(_prose(task))
 
