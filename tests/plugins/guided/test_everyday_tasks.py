@@ -189,3 +189,13 @@ def test_a_programs_data_is_changed_only_on_request(small, work, task, reply, ch
     work.put({"main.py": "print(1 * int(open('n.txt').read()))\n", "n.txt": "3\n"})
     outcome = small(code(reply, "")).agent.run(task)
     assert outcome.changed == (changed,) and "It prints `6`" in outcome.answer
+
+
+@pytest.mark.parametrize(
+    ("task", "status"), [("Some adults are refused. Fix it.", "stopped"), ("is_adult() is wrong. Fix it.", "done")]
+)
+def test_words_alone_do_not_excuse_a_test_of_the_changed_code_that_still_fails(small, work, task, status):
+    source = "def is_adult(age):\n    return age > 18\n\n\ndef least():\n    return 19\n"
+    work.put({"ages.py": source, "test_it.py": "import ages\n\ndef test_one():\n    assert ages.least() == 18\n"})
+    outcome = small(code("def is_adult(age):\n    return age >= 18")).agent.run(task)
+    assert (outcome.status, outcome.changed) == (status, ("ages.py",)) and "test_one" in outcome.answer

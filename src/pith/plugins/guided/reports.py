@@ -71,6 +71,12 @@ def applied(
     return Report(_joined(state, unrelated, proof, source))
 
 
+def may_still_be_there(run: TestRun) -> Report:
+    """A report in words alone cannot show that the tests which go on failing are about something else."""
+    remark = "Those tests failed before too, and may show the bug. If they do, ask for them to be fixed."
+    return Report(_joined(Checked.of(run).describe(), remark), "Tests of the changed code still fail.")
+
+
 def refused(call: CallRun) -> Report:
     arguments = call.call.arguments
     what = f"The change to {arguments['path']}" if "path" in arguments else f"`{arguments.get('command')}`"

@@ -55,6 +55,11 @@ class Scope:
         """Is a new file of data to be worked out from others? That takes a command."""
         return bool(self.new and self.named) and not language_of(self.new[0])
 
+    @property
+    def names_the_place(self) -> bool:
+        functions = {place.function.name for place in self.places if place.function}
+        return bool(self.named or functions & intent.identifiers(self.task))
+
     def unwritten(self) -> str:
         """The file of stubs, until it has a draft."""
         return "" if self.stubs in self.project.changes else self.stubs

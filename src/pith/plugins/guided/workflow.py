@@ -94,6 +94,9 @@ class Workflow:
         for name, text in changes.items():
             await self._apply(name, text)
         verdict = checker.judge_in_the_workspace(await self._test(scope.command), targets) if checker else None
+        is_unsure = verdict and verdict.wins and fixing and not (targets or scope.names_the_place)
+        if verdict and is_unsure and relevance.depending_on(project, verdict.run.failures, {*changes}):
+            return reports.may_still_be_there(verdict.run)
         return reports.applied(verdict, targets, reproduced, search, self._remark, scope.expected)
 
     async def _baseline(self, command: str) -> TestRun | None:

@@ -69,8 +69,10 @@ function install(root, log) {
     return;
   }
   const write = process.stdout.write;
+  let isOver = false;
   process.stdout.write = function (chunk, ...rest) {
-    const result = typeof chunk === 'string' && RESULT.exec(chunk);
+    isOver ||= /^\s*\d+ passing\b/.test(chunk); // mocha then numbers its failures again
+    const result = !isOver && typeof chunk === 'string' && RESULT.exec(chunk);
     if (result) end(result[2], Boolean(result[1]));
     return write.call(this, chunk, ...rest);
   };
