@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from copy import copy
-from functools import partial
 from typing import NamedTuple
 
 from pith import CodingAgent
@@ -102,8 +101,18 @@ class Search:
         project, checker = self._project, self._checker if place is scope.places[-1] else None
         related, is_alone = [*project.changes, *scope.named], len(scope.places) == 1
         may_stay = not is_alone and bool(project.text(place.file)) and place.file not in scope.extended
-        start = partial(Tries, self._agent, self._asker, self.reader, project, place, self._task, "")
-        tries = start(fixing=fixing, related=related, unwritten=place.file == scope.unwritten())
+        tries = Tries(
+            self._agent,
+            self._asker,
+            self.reader,
+            project,
+            place,
+            self._task,
+            "",
+            fixing=fixing,
+            related=related,
+            unwritten=place.file == scope.unwritten(),
+        )
         while tries.count < self._at_one_place and self._may_go_on() and await self.reader.may_read(place):
             # A model that sees the fault mends it at once. Its later tries change the code only because they must.
             if fixing and is_alone and tries.count == 1 and (step := await self._likely_edit(scope, [])):

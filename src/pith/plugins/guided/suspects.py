@@ -39,8 +39,7 @@ async def find(
     open_files = scope.suspects or project.sources
     if len(open_files) > 1 or not all(places.is_short(project, name) for name in open_files):
         evidence = evidence._replace(suspicion=(await checker.coverage(failing)).suspicion(failing))
-    for place in _quoted(project, evidence.reports):
-        await reader.may_read(place)
+    await _read_quoted(reader, project, evidence.reports)
     failure = prompts.failure(project, run, failing)
     ranked = [one for one in await asyncio.to_thread(places.rank, project, evidence) if scope.allows(one[0].file)]
     tries: dict[str | Place, tuple[Tries, float]] = {}
@@ -63,17 +62,17 @@ async def _to_be_written(
     agent: CodingAgent, asker: Asker, reader: Reader, file: str, scope: Scope, reports: dict[str, str]
 ) -> Suspects:
     project = scope.project
-    for place in _quoted(project, reports):
-        await reader.may_read(place)
+    await _read_quoted(reader, project, reports)
     tests, place = prompts.tests_to_pass(project, reports), places.whole(project, file)
     tries = Tries(agent, asker, reader, project, place, scope.task, tests, fixing=False, unwritten=True)
     return Suspects({tries: 1}, None)
 
 
-def _quoted(project: Project, reports: Mapping[str, str]) -> list[Place]:
+async def _read_quoted(reader: Reader, project: Project, reports: Mapping[str, str]) -> None:
     """The lines at which the tests fail, which the prompt shows."""
     lines: dict[str, int] = {}
     for report in reports.values():
         stack = results.frames(report, project.root)
         lines = dict([*stack[:1], *(frame for frame in stack if is_test(frame[0]))]) | lines
-    return [Place(file, line, line) for file, line in list(lines.items())[-MOST_QUOTED:]]
+    for file, line in list(lines.items())[-MOST_QUOTED:]:
+        await reader.may_read(Place(file, line, line))
