@@ -30,7 +30,7 @@ def run(evaluate, server, tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), str(PEERS), os.environ["PATH"]]))
         data = Folder(tmp_path / "octopack")
         data.put({humanevalfix.LAYOUT.format("python"): json.dumps(PROBLEM)})
-        lookalikes.llama_cpp(server)
+        lookalikes.llama_cpp(server, window=16_384)
         [row] = evaluate("humanevalfix", "--data", str(data.path), "--agent", agent, "--base-url", server.url).rows
         assert (row["result"], row["claimed"]) == ("pass", True), row["detail"]
         assert {(r["model"], r["chat_template_kwargs"]["enable_thinking"]) for r in server.requests} == {
@@ -60,6 +60,7 @@ def test_pi_gets_the_task_and_keeps_its_session(run, server):
     assert "1 passed" in server.last_message()
     [session] = journal.glob("*.jsonl")
     assert "1 passed" in session.read_text()
+    assert len(server.requests) == 2  # and none for a summary
 
 
 def test_a_missing_agent_is_named_before_the_run(evaluate, monkeypatch):

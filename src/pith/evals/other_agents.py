@@ -63,6 +63,9 @@ class Pi(OtherAgent):
         provider = {"baseUrl": url, "api": "openai-completions", "apiKey": "OPENAI_API_KEY", "compat": compat}
         (home / ".pi/agent").mkdir(parents=True, exist_ok=True)
         (home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"eval": provider | {"models": [entry]}}}))
+        # pi reserves 16,384 tokens by default, so in a window no larger it would summarise after every reply.
+        compaction = {"reserveTokens": min(16384, model.window // 4), "keepRecentTokens": min(20000, model.window // 4)}
+        (home / ".pi/agent/settings.json").write_text(json.dumps({"compaction": compaction}))
         level = "medium" if template.get("enable_thinking") else "off"
         words = ["pi", "--offline", "--provider", "eval", "--model", model.name, "--thinking", level]
         words += ["--session-dir", str(home / "sessions"), "-p"]
