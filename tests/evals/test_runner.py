@@ -5,8 +5,9 @@ import pytest
 
 from pith.evals import drills
 from pith.testing import call
+from support import lookalikes
 from support.harness import PYTHON, wait_for
-from support.server import Raw, Server, chunk, failure
+from support.server import Raw, Server, chunk, document, failure
 
 HELLO = ["drills", "-k", "create-hello"]
 AS_TEXT = '<tool_call>{"name": "write", "arguments": {"path": "hello.txt", "content": "hello"}}</tool_call>'
@@ -67,6 +68,17 @@ def test_limits_end_a_task_as_a_failure(evaluate, server, limit, said):
     [row] = evaluate(*HELLO, *limit, scripted=True).rows
     assert row["result"] == "fail"
     assert said in row["detail"]
+
+
+def test_the_next_task_starts_only_when_llama_cpp_has_dropped_the_one_that_ran_out_of_time(evaluate, server):
+    lookalikes.llama_cpp(server)
+    busy, polls_left = [True, True, True, False], []
+    other = {"id_task": 1, "is_processing": True}
+    server.routes["/slots"] = lambda _: document([other, {"id_task": 2, "is_processing": busy.pop(0)}])
+    server.steps = [call("bash", command="sleep 60"), lambda _: polls_left.append(len(busy)) or "done"]
+    first, _ = evaluate(*HELLO, "--trials", "2", "-j", "1", "--seconds", "3", "--base-url", server.url).rows
+    assert "Out of time" in first["detail"]
+    assert polls_left == [0]
 
 
 def test_a_killed_run_resumes_without_repeating_a_task(cli, server, state):

@@ -59,7 +59,9 @@ async def _try(workspace: TaskWorkspace, solver: Solver, row: Row) -> Row:
     for number in range(1, task.tries + 1):
         began = time.monotonic()
         answer = await solver.solve(prompt, workspace.job.seconds)
-        spent += time.monotonic() - began
+        spent += (took := time.monotonic() - began)
+        if took >= workspace.job.seconds:
+            await solver.wait_for_the_server()
         passed, output = await _grade(workspace, answer, task.tests)
         row = replace(row, result="pass" if passed else "fail", tries=number, seconds=round(spent, 3))
         if passed or not solver.can_retry:

@@ -14,6 +14,7 @@ from pith.agent.coding_agent import CodingAgent
 from pith.core.events import Event, Notice, Outcome, ReasoningDelta, Replied, TextDelta, TurnEnded
 from pith.core.messages import Json, Reply, Usage
 from pith.core.model import Model
+from pith.evals.busy_server import wait_for_the_batch
 from pith.evals.workspace import TaskWorkspace
 from pith.host.folders import Folders
 from pith.models.connect import connect
@@ -52,6 +53,12 @@ class Solver:
         if not self.server_replied:
             raise InfrastructureError(f"The server sent nothing in {seconds:g} s.")
         self.stop_reason = f"Out of time after {seconds:g} s."
+
+    async def wait_for_the_server(self) -> None:
+        """After a try that ran out of time."""
+        settings = config.resolve(self.workspace.job.settings)
+        if settings.base_url and self.model and self.model.info.server == "llama.cpp":
+            await wait_for_the_batch(settings)
 
     async def aclose(self) -> None:
         if close := getattr(self.model, "aclose", None):
