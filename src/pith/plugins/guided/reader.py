@@ -14,11 +14,11 @@ MOST_IMPORTED = 1200  # characters
 
 class Reader:
     def __init__(self, agent: CodingAgent, project: Project) -> None:
-        self._agent, self._project = agent, project
+        self._agent, self.project = agent, project
         self._allowed: dict[tuple[str, int], bool] = {}
 
     async def may_read(self, place: Place) -> bool:
-        project = self._project
+        project = self.project
         if project.original(place.file) is None:  # a new file
             return True
         short = places.is_short(project, place.file)
@@ -32,7 +32,7 @@ class Reader:
 
     async def references(self, place: Place, wanted: Iterable[str] = ()) -> str:
         """Other short files for a prompt: those that are wanted, and the few lines that a short file imports."""
-        project, shown = self._project, dict[str, str]()
+        project, shown = self.project, dict[str, str]()
         imported = project.imported_by(place.file) if places.is_short(project, place.file) else []
         is_little = sum(len(project.text(name)) for name in imported) <= MOST_IMPORTED
         for name in dict.fromkeys([*wanted, *(filter(project.text, imported) if is_little else ())]):

@@ -38,6 +38,7 @@ class Scope:
         self.new = self._new_files(words)
         self.protected = {name for name in self.named if intent.protects(task, name) or self._is_input(name)}
         self.stubs = self._stubs()  # the named file, if all its code is to be written
+        self._ranked: list[tuple[Place, float]] | None = None
         self.extended: list[str] = []  # files that are not named, but must change
         found = self._uses(name) if (name := intent.renamed(task)) else self._places(recent)
         self.is_too_hard = len(found) > MOST_FILES or not all(map(self._can_be_written, found))
@@ -65,9 +66,11 @@ class Scope:
         return "" if self.stubs in self.project.changes else self.stubs
 
     def ranked(self) -> list[tuple[Place, float]]:
-        """Where the task's words alone point."""
-        found = places.rank(self.project, Evidence(self.task, self.suspects))
-        return [(place, score) for place, score in found if self.allows(place.file)]
+        """Where the task's words alone point, in the code as it was before any change."""
+        if self._ranked is None:
+            found = places.rank(self.project, Evidence(self.task, self.suspects))
+            self._ranked = [(place, score) for place, score in found if self.allows(place.file)]
+        return self._ranked
 
     def _is_input(self, file: str) -> bool:
         """Data that is only mentioned beside a program that goes wrong must not be changed to suit the program."""

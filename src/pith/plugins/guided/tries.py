@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from functools import cache
 from itertools import cycle
 
-from pith import CodingAgent, Message, Reply, UserMessage
+from pith import Message, Reply, UserMessage
 from pith.host import tokens
 from pith.plugins.guided import candidates, comments, places, prompts, splice
 from pith.plugins.guided.asking import Asker
@@ -16,7 +16,6 @@ from pith.plugins.guided.places import Place
 from pith.plugins.guided.prompts import Style
 from pith.plugins.guided.reader import Reader
 from pith.plugins.guided.small_edits import Edit
-from pith.plugins.verify.project import Project
 
 FIRST_TEMPERATURE, LATER_TEMPERATURE = 0.1, 0.8
 NEW_CODE, CORRECTION = 1500, 300  # tokens that a reply may take beyond the code that it was shown
@@ -33,10 +32,8 @@ class Tries:
 
     def __init__(
         self,
-        agent: CodingAgent,
         asker: Asker,
         reader: Reader,
-        project: Project,
         place: Place,
         task: str,
         failure: str,
@@ -46,12 +43,13 @@ class Tries:
         related: Sequence[str] = (),
         unwritten: bool = False,
     ) -> None:
+        project = reader.project
         self._asker, self._project, self.place, self._failure = asker, project, place, failure
         self._reader, self._related = reader, related  # other files to show
         self._lines = cache(lines) if lines else None  # made once the file may be shown
         self._hint = prompts.suspect_loop(project, place, failure)
         source, short = project.text(place.file), places.is_short(project, place.file)
-        self._target = splice.Target(place, source, short, fixing, task, agent.filter, unwritten)
+        self._target = splice.Target(place, source, short, fixing, task, project.mask, unwritten)
         # With no test to judge it, code that is written afresh would only lose the cases that the old code handles.
         can_restart = bool(failure) and prompts.can_be_written_afresh(project, place)
         self._styles = cycle(style for style in STYLES if fixing and (style != "afresh" or can_restart))

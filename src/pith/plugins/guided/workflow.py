@@ -10,8 +10,10 @@ from pith.host.words import one_line
 from pith.plugins.guided import reports
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import as_an_edit
+from pith.plugins.guided.change import change
 from pith.plugins.guided.checker import Checker
 from pith.plugins.guided.expected_output import ExpectedOutput
+from pith.plugins.guided.repair import Repair
 from pith.plugins.guided.reports import Report
 from pith.plugins.guided.scope import Scope
 from pith.plugins.guided.scratch import CannotCopy
@@ -69,17 +71,18 @@ class Workflow:
             baseline, self._remark = None, f"`{scope.command}` does not finish in time."
 
         checker = Checker(agent, scope, baseline, self._time_limit(scope.command)) if baseline else None
-        search = Search(agent, self._asker, project, checker, task)
+        search = Search(agent, self._asker, scope, checker)
         fixing = is_code and not scope.stubs and intent.reports_a_bug(task)
+        reproduced = False
         try:
             if checker and fixing and not targets:
                 targets = await _running_the_suspects(checker, scope)
-            is_wanted = checker and fixing and not targets and "reproduction" in agent.plugins
-            reproduced = bool(is_wanted) and await search.reproduce_and_repair(scope)
-            if targets:
-                await search.repair(scope, targets)
-            elif not reproduced:
-                await search.change(scope, fixing=fixing)
+            if checker and targets:
+                await Repair(search, checker).fix(targets)
+            elif checker and fixing and "reproduction" in agent.plugins:
+                reproduced = await Repair(search, checker).reproduce_and_fix()
+            if not (targets or reproduced):
+                await change(search, fixing=fixing)
         except CannotCopy as error:
             agent.emit(Notice("guided", f"Cannot test in a copy of the project: {error}.", "warning"))
             return None

@@ -22,7 +22,7 @@ Changes = dict[str, str]  # new text by file name, with \n for line endings
 
 class Project:
     def __init__(self, workspace: Workspace, mask: Callable[[str], str] = str) -> None:
-        self.workspace, self.root, self._mask = workspace, workspace.root, mask
+        self.workspace, self.root, self.mask = workspace, workspace.root, mask
         self.readable: set[str] = set()  # the files that a read call was allowed for
         self.changes: Changes = {}
         self.overlay: Changes = {}  # for the copy that candidates are tested in, and never applied
@@ -63,7 +63,7 @@ class Project:
     def shown(self, name: str) -> list[str]:
         """The lines for a prompt. They are masked together, before an excerpt's edge can cut a secret in two."""
         may_be_shown = name in self.readable or self.original(name) is None
-        return lines.split(self._mask(self.text(name))) if may_be_shown else []
+        return lines.split(self.mask(self.text(name))) if may_be_shown else []
 
     def functions(self, name: str) -> list[Definition]:
         return functions(name, self.text(name))
