@@ -41,6 +41,25 @@ def test_edits_share_one_test_process_which_outlives_those_that_hang(guided, wor
     assert (work / "sums.py").read_text() == source.replace("+= n", "+= i") and len(runs) == 2
 
 
+def test_an_edit_that_passes_only_because_its_error_is_caught_is_passed_over(guided, work, sandboxed):
+    source = (
+        "def last_row(cells, n):\n    try:\n        return cells[-(len(cells) % n - 1):]\n"
+        "    except TypeError:\n        return list(cells)[len(list(cells)) // n * n:]\n"
+    )
+    test = "from rows import last_row\n\ndef test_it():\n    assert last_row([1, 2, 3, 4, 5], 3) == [4, 5]\n"
+    work.put({"rows.py": source, "test_rows.py": test})
+    assert guided().agent.run(TASK).status == "done"
+    assert (work / "rows.py").read_text() == source.replace(" - 1", "")
+
+
+def test_an_edited_line_may_raise_for_some_inputs(guided, work, sandboxed):
+    source = "def is_long(x):\n    try:\n        return len(x) > 2\n    except TypeError:\n        return False\n"
+    test = "from sizes import is_long\n\ndef test_it():\n    assert is_long('ab') > is_long(5) == is_long('a')\n"
+    work.put({"sizes.py": source, "test_sizes.py": test})
+    assert guided().agent.run(TASK).status == "done"
+    assert (work / "sizes.py").read_text() == source.replace(">", ">=")
+
+
 def test_a_constant_is_tried_in_a_process_of_its_own(guided, work, sandboxed):
     source = "def is_adult(age, least=19):\n    return age in range(least, 200)\n"
     work.put({"ages.py": source, "test_ages.py": TESTS.format("18) > is_adult(17")})

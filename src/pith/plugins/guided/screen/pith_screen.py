@@ -5,13 +5,17 @@ from __future__ import annotations
 import gc
 import json
 import os
+import re
 import signal
+import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+TRACING_COST = 5  # times as long
 _passed: list[str] = []
 _failed_at: dict[str, int] = {}  # the line of each test
 
@@ -50,14 +54,23 @@ def pytest_runtestloop(session: Any) -> bool:
             if swaps and all(one.__code__.co_freevars == code.co_freevars for one, code in swaps.items()):
                 passed, lines = _run(items, swaps, limit) or (0, {})
                 score = passed or 0.5 * any(line > before[1].get(name, line) for name, line in lines.items())
+                at = data.count(b"\n", 0, start)
+                may_raise = re.search(rb"\braise\b", data.split(b"\n")[at])
+                if passed and not may_raise and not _run(items, swaps, TRACING_COST * limit, at + 1):
+                    score = 0
             print(json.dumps(score), file=log)
             if score == len(items) or time.monotonic() > began + plan["seconds"]:
                 break
     return True
 
 
-def _run(items: list[Any], swaps: dict[FunctionType, CodeType], seconds: float) -> tuple[int, dict[str, int]] | None:
-    """How many tests pass, and where the others fail. None after a hang or a crash."""
+def _run(
+    items: list[Any], swaps: dict[FunctionType, CodeType], seconds: float, edited_line: int = 0
+) -> tuple[int, dict[str, int]] | None:
+    """How many tests pass, and where the others fail. None after a hang or a crash.
+
+    An edited line that crashes each time counts too: where the error is caught, the edit only skips that line.
+    """
     with tempfile.TemporaryFile("w+") as result:
         if child := os.fork():
             os.waitpid(child, 0)
@@ -68,11 +81,26 @@ def _run(items: list[Any], swaps: dict[FunctionType, CodeType], seconds: float) 
             signal.setitimer(signal.ITIMER_REAL, seconds)
             for function, code in swaps.items():
                 function.__code__ = code
+            events = _watch(set(swaps.values()), edited_line) if edited_line else Counter()
             for at, item in enumerate(items, 1):
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=items[at] if at < len(items) else None)
-            print(json.dumps([len(_passed), _failed_at]), file=result, flush=True)
+            if not 0 < events["line"] <= events["exception"]:
+                print(json.dumps([len(_passed), _failed_at]), file=result, flush=True)
         finally:
             os._exit(0)
+
+
+def _watch(codes: set[CodeType], line: int) -> Counter[str]:
+    """Counts, from now on, how often the line runs, and how often it raises an error that means invalid code."""
+    events: Counter[str] = Counter()
+
+    def count(frame: FrameType, event: str, argument: Any) -> Any:
+        is_ordinary = event == "exception" and not issubclass(argument[0], (TypeError, AttributeError, NameError))
+        events[event] += frame.f_lineno == line and not is_ordinary
+        return count
+
+    sys.settrace(lambda frame, *_: count if frame.f_code in codes else None)
+    return events
 
 
 def _compile(source: str) -> list[CodeType]:
