@@ -52,6 +52,16 @@ def test_ablation_shows_which_mechanism_earns_the_pass(evaluate, server):
     assert done.last == "1/1 passed"
 
 
+def test_ablating_a_mechanism_that_is_off_says_how_to_switch_it_on(evaluate, server):
+    server.rest = first_step(AS_TEXT)
+    cure = "--set features.likely_edits=true"
+    assert cure in evaluate(*HELLO, "--ablate", "likely_edits", scripted=True).stderr
+    done = evaluate(*HELLO, "--ablate", "likely_edits", *cure.split(), scripted=True, out="on")
+    assert cure not in done.stderr
+    on = {row["variant"]: row["settings"]["features"]["likely_edits"] for row in done.rows}
+    assert on == {"default": True, "without-likely_edits": False}
+
+
 def test_a_servers_fault_is_counted_apart_and_tried_again(evaluate, server):
     server.steps = [failure(401, "no")]
     server.rest = first_step(AS_TEXT)

@@ -179,6 +179,8 @@ def _variants(flags: argparse.Namespace, features: dict[str, bool]) -> dict[str,
     for name in each if flags.ablate == "each" else filter(None, (flags.ablate or "").split(",")):
         if name not in (*MECHANISMS, "all"):
             raise EvalError(f"There is no mechanism {name!r}. Choose from: {', '.join(MECHANISMS)}, all.")
+        if not features.get(name, True):
+            _log(f"{name} is off already, so both runs are the same. To measure it, add --set features.{name}=true.")
         variants[f"without-{name}"] = dict.fromkeys(MECHANISMS if name == "all" else [name], False)
     return variants
 

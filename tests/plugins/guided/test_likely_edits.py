@@ -26,9 +26,10 @@ def would_write(source):
 
 @pytest.fixture
 def run(guided, work):
-    def run(*steps, source=SOURCE, tests=TESTS, task=TASK, **options):
+    def run(*steps, source=SOURCE, tests=TESTS, task=TASK, features=None, **options):
         work.put({"times.py": source, "test_times.py": tests})
-        one = guided(*steps, **{"server": "llama.cpp", "guided_tries": 2} | options)
+        features = {"likely_edits": True} | (features or {})
+        one = guided(*steps, features=features, **{"server": "llama.cpp", "guided_tries": 2} | options)
         return one.agent.run(task), (work / "times.py").read_text(), one.model
 
     return run
@@ -38,6 +39,14 @@ def test_the_likeliest_edit_that_breaks_no_test_is_applied_and_reported_as_not_c
     outcome, text, _ = run(SAME, *would_write(SOURCE.replace("max", "min").replace("2", "3")))
     assert text == SOURCE.replace("max", "min")
     assert outcome.status == "done" and "Not checked" in outcome.answer and "times.py:4" in outcome.answer
+
+
+def test_by_default_the_model_is_asked_again_instead(guided, work):
+    work.put({"times.py": SOURCE, "test_times.py": TESTS})
+    one = guided(SAME, SAME.replace("max", "min"), server="llama.cpp")
+    one.agent.run(TASK)
+    assert (work / "times.py").read_text() == SOURCE.replace("max", "min")
+    assert [request.max_output > 1 for request in one.model.requests] == [True, True]
 
 
 def test_code_that_the_model_would_write_itself_is_left_alone(run):
