@@ -36,6 +36,18 @@ def test_the_command_behind_the_free_loops_figures(reader, server, work, line):
     assert {(request["max_tokens"], request["temperature"]) for request in server.requests} == {(200, 0)}
 
 
+@runs(line="eval SUITE --split dev")
+def test_the_command_behind_the_ablation(reader, server, work, line):
+    server.rest = lambda body: (
+        "Done." if body["messages"][-1]["role"] == "tool" else call("bash", command="echo hello > hello.txt")
+    )
+    reader.sh(narrowed(fill(line.strip(), SUITE="drills", NAMES="lint", URL=server.url), "-k create-hello --out run"))
+    assert [(t["variant"], t["result"]) for t in trials(work / "run")] == [
+        ("default", "pass"),
+        ("without-lint", "pass"),
+    ]
+
+
 @runs(block="eval humanevalfix")
 def test_pith_is_compared_with_a_baseline(reader, server, work, block):
     problem = {
