@@ -60,7 +60,7 @@ PLUGINS = [
         "In the guided workflow, ranks small edits by the model's probabilities, if no test shows the bug.",
         stage="assist",
         needs=["guided"],
-        profiles=[],  # in the ablation, the time that it takes lost as many fixes as it found
+        profiles=[],  # it added no passes in the ablation
         tags=["fit"],
     ),
     Plugin(
