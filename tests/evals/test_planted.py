@@ -37,8 +37,9 @@ def own_pytest(monkeypatch):
 @pytest.fixture
 def package(tmp_path):
     path = tmp_path / "calc-1.0.tar.gz"
+    files = {"src/calc.py": CODE, "tests/test_calc.py": TESTS, "dist/calc.py": CODE, ".python-version": "calc\n"}
     with tarfile.open(path, "w:gz") as archive:
-        for name, text in {"src/calc.py": CODE, "tests/test_calc.py": TESTS, "dist/calc.py": CODE}.items():
+        for name, text in files.items():
             member = tarfile.TarInfo(f"calc-1.0/{name}")
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
@@ -73,7 +74,7 @@ def test_the_splits_share_no_line():
     assert not dev & test
 
 
-def test_the_agent_gets_the_bug_but_not_the_revealing_test_or_a_correct_copy(task):
+def test_the_agent_gets_the_bug_but_no_revealing_test_correct_copy_or_version_file(task):
     assert sorted(task.files) == ["pytest.ini", "src/calc.py", "tests/test_calc.py"]
     assert task.files["src/calc.py"].endswith(b"return n * 3\n")
     assert task.files["tests/test_calc.py"].endswith(b"== 8\n")

@@ -16,6 +16,8 @@ from pith.host.files import atomic
 from pith.host.files.patterns import Patterns
 
 DOWNLOAD_SECONDS = 600
+# pyenv and the like would look for the author's interpreter, and run no test.
+VERSION_FILES = (".python-version", ".node-version", ".nvmrc", ".tool-versions")
 
 
 class Package(Value, forbid_unknown_fields=True):
@@ -39,7 +41,7 @@ def catalog() -> dict[str, Package]:
 
 def files(package: Package, data: Path | None) -> dict[str, bytes]:
     """The package without a bug. `data` is the user's folder of archives."""
-    omitted = Patterns(["*.egg-info/", *package.omit])
+    omitted = Patterns(["*.egg-info/", *VERSION_FILES, *package.omit])
     with tarfile.open(_archive(package, data)) as archive:
         found = {
             path: content.read()
