@@ -19,6 +19,7 @@ PLUGIN = Plugin(
     needs=["files"],
     after=["guided"],
     profiles=["small"],
+    tags=["fit"],
 )
 
 
