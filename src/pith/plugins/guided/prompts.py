@@ -99,7 +99,7 @@ def code(project: Project, place: Place, *, repairing: bool, without_body: bool 
     before = rows[: place.first - 1] if short else _context(project, place, own)
     shown = "\n".join([*before, *own, *(rows[place.last :] if short and not without_body else [])]).strip("\n")
     title = place.file if short else f"From {place.file}"
-    return f"{description}{title}:\n{fenced(shown, languages.language_of(place.file) or '')}"
+    return f"{description}{title}:\n{fenced(shown, _label(place.file))}"
 
 
 def can_be_written_afresh(project: Project, place: Place) -> bool:
@@ -138,14 +138,16 @@ def request(project: Project, target: splice.Target, style: Style) -> str:
 
 
 def opening(project: Project, target: splice.Target) -> str:
-    """The start of the reply, for a fix in a known function: the fence, and its first line up to the parameters."""
+    """The start of the reply: the fence, and for a fix in a known function its first line up to the parameters."""
     place, head = target.place, ""
+    if not (language := languages.language_of(place.file)):
+        # Left to choose the block's language, a model writes a program that would make the change.
+        return fenced(target.source, _label(place.file)).partition("\n")[0] + "\n"
     if place.function and target.repairing and _is_only_suspect(project, target):
         rows = project.rows(place.file)[place.first - 1 : place.last]
         line = next((row for row in rows if not row.lstrip().startswith("@")), "")
         head = line.lstrip().partition("(")[0].rstrip() if place.function.name in line else ""
-    language = languages.language_of(place.file)
-    return f"```{language}\n{head}" if language and head else ""
+    return f"```{language}\n{head}" if head else ""
 
 
 def to_write_again(project: Project, place: Place, task: str, failure: str) -> str:
@@ -165,6 +167,12 @@ def bare_lines(place: Place, rows: list[str]) -> dict[int, str]:
 
 def opened(place: Place, rows: Sequence[str]) -> str:
     return "\n".join([f"```{languages.language_of(place.file)}", *rows])
+
+
+def _label(file: str) -> str:
+    """The language of a block that holds this file."""
+    suffix = re.search(r"(?<=[^/]\.)\w+$", file)
+    return languages.language_of(file) or (suffix[0] if suffix and suffix[0] != "txt" else "text")
 
 
 def _is_only_suspect(project: Project, target: splice.Target) -> bool:
