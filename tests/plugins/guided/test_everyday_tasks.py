@@ -199,3 +199,22 @@ def test_words_alone_do_not_excuse_a_test_of_the_changed_code_that_still_fails(s
     work.put({"ages.py": source, "test_it.py": "import ages\n\ndef test_one():\n    assert ages.least() == 18\n"})
     outcome = small(code("def is_adult(age):\n    return age >= 18")).agent.run(task)
     assert (outcome.status, outcome.changed) == (status, ("ages.py",)) and "test_one" in outcome.answer
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "fence"),
+    [
+        ("notes.txt", "", "```text"),
+        ("notes.txt", "size: 1\n", "```text"),
+        ("conf/app.yaml", "size: 1\n", "```yaml"),
+        ("v1.2/notes.md", "size: 1\n", "```md"),
+    ],
+)
+def test_the_reply_for_a_file_that_is_no_program_begins_with_its_own_fence(small, work, name, before, fence):
+    work.put({name: before} if before else {})
+    one = small("size: 2\n```", server="llama.cpp")
+    task = f"In {name}, set the size to 2." if before else f"Create {name}, with the size 2."
+    assert one.agent.run(task).changed == (name,)
+    assert (work / name).read_text() == "size: 2\n"
+    prompt, opening = one.model.requests[0].messages
+    assert opening.text == f"{fence}\n" and (not before or f"{fence}\n{before}" in prompt.text)
