@@ -129,3 +129,23 @@ def test_the_command_exits_3_and_lists_the_check(cli, server, work):
 def test_verify_is_listed_among_the_checks(cli, work):
     done = cli.run("Done.", flags=("--yes", "--output", "json", "--verify", "true"))
     assert [(one["command"], one["passed"]) for one in json.loads(done.stdout)["checks"]] == [("true", True)]
+
+
+@pytest.mark.parametrize(
+    ("task", "steps", "status"),
+    [
+        ("Run calc.py with python3.", [], "stopped"),  # pith's own read of the named file is no run
+        ("Please install the dependencies", [call("read", path="calc.py")], "stopped"),
+        ("Can you commit this?", [], "stopped"),
+        ("Run ls.", [call("bash", command="ls")], "done"),
+        ("Run the tests.", [TEST], "done"),
+        ("Run me through calc.py.", [], "done"),
+        ("Push notifications arrive late.", [], "done"),
+        ("Run it twice, or once?", [], "done"),
+        ("How do I run calc.py?", [], "done"),
+    ],
+)
+def test_an_order_to_run_something_is_not_done_by_saying_so(run, task, steps, status):
+    outcome, _ = run(*steps, "It ran successfully.", task=task)
+    assert outcome.status == status
+    assert ("none was run" in outcome.reason) == ("successfully" not in outcome.answer) == (status == "stopped")

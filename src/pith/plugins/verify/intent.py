@@ -82,6 +82,15 @@ def asks_for_an_edit(task: str) -> bool:
     return bool(_EDIT.search(text) and (_CODE.search(text) or renamed(task)))
 
 
+def asks_for_a_command(task: str) -> bool:
+    """Does it begin with a plain order to run something?"""
+    text = _prose(task)
+    verbs = r"(?:re-?)?run(?! (?:me|us|through|over|down|time)\b)|execute"
+    verbs += r"|(?:install|commit|push)(?= (?:the|this|these|it|them|my|all|everything|to)\b|\W*$)"  # also nouns
+    order = re.match(rf"(?i)\W*(?:(?:please|now|just|((?:can|could) you)) )*(?:{verbs})(?:[ :.]|$)", text)
+    return bool(order and (order[1] or "?" not in text))
+
+
 def is_no_edit(task: str) -> bool:
     """Is it plainly a question, or work for a command?"""
     text = _prose(task)

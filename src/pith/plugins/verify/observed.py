@@ -23,6 +23,7 @@ class Observed:
         self.first_failing = ""
         self.rerun = ""  # the command that pith is running again, in other words
         self.acted = False
+        self.only_read_files = True
         self.remark = ""
         self.last: Checked | None = None
         self._outputs: dict[str, list[str]] = defaultdict(list)
@@ -36,6 +37,7 @@ class Observed:
 
     def before_a_call(self, action: Action) -> None:
         self.reported = False
+        self.only_read_files &= bool(action.effects.reads) and not action.effects.command
         if action.effects.read_only:
             return
         if self._runs_tests(action.call):

@@ -16,6 +16,8 @@ async def why_not_done(seen: Observed, outcome: Outcome) -> str:
     if not outcome.changed and not seen.acted:
         if asked:
             return "The task asked for a change, and none was made."
+        if seen.only_read_files and intent.asks_for_a_command(task):
+            return "The task asked for a command, and none was run."
         if intent.claims_a_change(outcome.answer) and not intent.is_no_edit(task):
             return "The model says that it changed something, but it did not."
         return ""
