@@ -13,7 +13,7 @@ CARDS = {card.name: card for card in guidance.load_cards([guidance.SHIPPED], pyt
 
 @pytest.fixture
 def guided(small):
-    return lambda **options: small(features={"guidance": True}, **options)
+    return lambda **options: small(features={"guidance": True}, guidance_skip=[], **options)
 
 
 def given(one, request):
@@ -55,6 +55,14 @@ def test_an_error_comes_before_use_and_the_budget_holds(guided):
 
     one.run(together(call("glob", pattern="*"), call("read", path="absent"), call("grep", pattern="x")))
     assert given(one, 1) == ["read"]
+
+
+def test_the_basic_tools_built_in_cards_are_off_by_default_and_a_users_own_is_not(small, state):
+    state.put({"cards/write.md": "---\ntool: write\n---\nMy own way."})
+    one = small(features={"guidance": True})
+    one.run(call("read", path="a"), call("glob", pattern="*"), call("write", path="a", content=""))
+    assert (given(one, 1), given(one, 2)) == ([], ["glob"])
+    assert one.news(3).endswith("My own way.")
 
 
 def test_no_card_is_given_twice_even_after_a_resume(guided):

@@ -25,6 +25,8 @@ MOST_TOPICS = 2  # for one request
 class GuidanceSettings(Section):
     guidance_budget: Annotated[int, Meta(ge=0)] = 300
     """Tokens of guidance cards that one step may be given."""
+    guidance_skip: tuple[str, ...] = ("bash", "edit", "read", "write")  # they did not help in the ablation
+    """Built-in cards that are not given. Your own cards of these names are."""
 
 
 PLUGIN = Plugin(
@@ -76,7 +78,7 @@ class Guide:
             folders.append(project)
         else:
             self._warn(f"Skipped the cards in {project}, as a link there leads out of the folder.")
-        cards = load_cards(folders, self._warn)
+        cards = load_cards(folders, self._warn, [SHIPPED / f"{name}.md" for name in self._settings.guidance_skip])
         for card in cards:
             if tokens.of_text(card.body) > self._settings.guidance_budget >= 200:
                 self._warn(f"The card {card.name} is longer than guidance_budget, so it is never given.")
@@ -127,11 +129,11 @@ def stems(text: str) -> str:
     return f" {' '.join(re.sub(r'(?<=...)(?:ing|ed|es|e|(?<!s)s)$', '', word) for word in words)} "
 
 
-def load_cards(folders: Iterable[Path], warn: Callable[[str], None]) -> list[Card]:
+def load_cards(folders: Iterable[Path], warn: Callable[[str], None], skipped: Iterable[Path] = ()) -> list[Card]:
     """A card replaces an earlier one of the same name. So an empty one removes it."""
-    cards: dict[str, Card] = {}
+    cards, left_out = dict[str, Card](), set(skipped)
     for folder in folders:
-        for path in sorted(folder.glob("*.md")):
+        for path in sorted(set(folder.glob("*.md")) - left_out):
             try:
                 cards[path.stem] = _read_card(path)
             except frontmatter.BadFrontMatter as error:
