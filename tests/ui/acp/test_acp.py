@@ -23,9 +23,11 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQG
 class Editor:
     def __init__(self):
         self.updates, self.asked, self.choices = [], [], []
+        self.hidden_session = None
 
     async def session_update(self, session_id, update, **_):
-        self.updates.append(update)
+        if session_id != self.hidden_session:
+            self.updates.append(update)
 
     async def request_permission(self, session_id, tool_call, options, **_):
         self.asked.append(tool_call)
@@ -101,6 +103,7 @@ def test_streaming_consent_diffs_and_plans_and_then_loading_it_all_again(connect
 
     async def second(session, diff):
         async with connect() as editor:
+            editor.hidden_session, editor.updates = editor.session, []  # the new session's empty plan may come late
             await editor.agent.load_session(cwd=str(work.path), session_id=session, mcp_servers=[])
             await editor.until(lambda: editor.seen("plan"))  # the SDK's client may return ahead of its handlers
             assert editor.text("user_message_chunk") == "Edit it."
