@@ -218,3 +218,12 @@ def test_the_reply_for_a_file_that_is_no_program_begins_with_its_own_fence(small
     assert (work / name).read_text() == "size: 2\n"
     prompt, opening = one.model.requests[0].messages
     assert opening.text == f"{fence}\n" and (not before or f"{fence}\n{before}" in prompt.text)
+
+
+@pytest.mark.parametrize(
+    "program", ['open("size.txt", "w").write("2")', "echo 2 > size.txt", "fs.writeFileSync('./size.txt', '2')"]
+)
+def test_a_program_that_writes_the_file_is_not_its_text_whatever_the_fence(small, work, program):
+    one = small(code(program, "text"), code("size.txt (new) says 2", "text"))
+    assert one.agent.run("Write 2 to the file size.txt.").steps == 2
+    assert (work / "size.txt").read_text() == "size.txt (new) says 2\n"

@@ -33,7 +33,7 @@ class Unchanged(Repeated):
 def from_reply(target: Target, reply: str, tests: str = "") -> str:
     """The file's new text. `tests` is the code of the failing tests, whose inputs a fix must not special-case."""
     found, file = blocks(reply), target.place.file
-    if file.endswith(_DATA) and re.search(r"```(?:python|javascript)\n", reply):
+    if file.endswith(_DATA) and _is_a_program(target, reply):
         raise Discarded(f"That is a program. Write the text of {file} itself.")
     texts = [splice.replace_definitions(target, code) for code in reversed(found)]
     texts += [] if any(texts) else [splice.replace_lines(target, code) for code in reversed(found)]
@@ -61,6 +61,13 @@ def from_reply(target: Target, reply: str, tests: str = "") -> str:
 
 def parses(file: str, old: str, new: str) -> bool:
     return not new_errors(Path(file), old, new)
+
+
+def _is_a_program(target: Target, reply: str) -> bool:
+    """By its fence, or because it opens or redirects to the very file."""
+    name = rf"\S*{re.escape(Path(target.place.file).name)}"
+    uses = re.findall(rf"""(?:\w\(["']|>+ *|\btee ){name}""", reply)
+    return bool(re.search(r"```(?:python|javascript)\n", reply)) or any(use not in target.source for use in uses)
 
 
 def _essence(target: Target, text: str) -> str:
