@@ -227,3 +227,4 @@ def test_a_program_that_writes_the_file_is_not_its_text_whatever_the_fence(small
     one = small(code(program, "text"), code("size.txt (new) says 2", "text"))
     assert one.agent.run("Write 2 to the file size.txt.").steps == 2
     assert (work / "size.txt").read_text() == "size.txt (new) says 2\n"
+    assert "`cat size.txt` print" in one.model.requests[0].messages[0].text
