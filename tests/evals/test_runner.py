@@ -47,6 +47,7 @@ def test_a_run_keeps_its_settings_journal_and_report(evaluate, server, tmp_path,
 def test_ablation_shows_which_mechanism_earns_the_pass(evaluate, server):
     server.rest = first_step(AS_TEXT)
     done = evaluate(*HELLO, "--ablate", scripted=True)
+    assert len(done.rows) > 10
     small_only = {f"without-{one.name}" for one in loader.builtin() if list(one.plugin.profiles) == ["small"]}
     assert {"without-named_files"} < small_only <= {row["variant"] for row in done.rows}
     assert {row["variant"] for row in done.rows if row["result"] != "pass"} == {"without-repair", "without-all"}

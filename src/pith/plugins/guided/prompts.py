@@ -114,9 +114,9 @@ def can_be_written_afresh(project: Project, place: Place) -> bool:
 
 def request(project: Project, target: splice.Target, style: Style) -> str:
     place, function = target.place, target.place.function
-    if not target.source.strip() and _label(place.file) == "text":  # told to write it, a model writes a script
-        return f"What would `cat {place.file}` print afterwards? Reply with only that, in one code block."
     if not target.source.strip():
+        if _label(place.file) == "text":  # told to write it, a model writes a script
+            return f"What would `cat {place.file}` print afterwards? Reply with only that, in one code block."
         return f"Write the whole of {place.file}, in one code block."
     if target.is_unwritten:
         return f"Write the whole of {place.file}, in one code block, with no comments, examples or tests."
