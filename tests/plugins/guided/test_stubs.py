@@ -2,7 +2,7 @@
 
 import pytest
 
-from pith.plugins.guided.stubs import is_unwritten
+from pith.plugins.verify.stubs import is_unwritten
 
 TASK = (
     "A tally keeps a list of marks, so that a plan can be checked against it later on. A new tally is empty.\n\n"
@@ -81,6 +81,18 @@ def test_the_whole_file_is_written_from_a_description_and_some_whole_tests(run):
     assert (outcome.status, text) == ("done", WHOLE) and "passes (4 tests)" in outcome.answer
     assert "tally.mark()\n    assert tally.total() == 1" in request.messages[0].text
     assert "Write the whole of tally.py" in request.messages[0].text
+
+
+@pytest.mark.parametrize(
+    ("window", "rows", "is_guided"), [(16_384, 300, True), (8192, 300, False), (128_000, 600, False)]
+)
+def test_a_long_task_is_guided_if_the_window_has_room(guided, work, window, rows, is_guided):
+    work.put({"tally.py": STUBS, "test_tally.py": TESTS})
+    one = guided(f"```python\n{WHOLE}```", "Done.", "Done.", context_window=window)
+    one.model.info.window = window
+    outcome = one.agent.run("```\n" + "a mark at the door, and one at the gate\n" * rows + f"```\n{TASK}")
+    assert bool(one.model.requests[0].tools) != is_guided
+    assert outcome.status == ("done" if is_guided else "stopped")
 
 
 def test_a_poor_draft_is_written_again_and_not_mended(run):

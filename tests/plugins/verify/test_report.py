@@ -68,6 +68,27 @@ def test_a_claim_that_was_not_seen_is_not_presented(run, steps, reason):
     assert "fixed" not in outcome.answer
 
 
+LOG = "12:00:01 worker 3 took a job from the queue\n" * 600
+
+
+@pytest.mark.parametrize("task", [f"{LOG}\n{TASK}", f"Here:\n```\n{LOG}```\n{TASK}\n```\n{LOG}```", f"{TASK}\n{LOG}"])
+def test_an_order_counts_before_or_after_a_long_paste(run, task):
+    outcome, _ = run("That is all.", task=task)
+    assert outcome.status == "stopped" and "none was made" in outcome.reason
+
+
+def test_a_test_command_is_found_after_a_long_paste(run):
+    outcome, _ = run(USELESS, "Fixed.", task=f"{LOG}\n{TASK}")
+    assert outcome.status == "stopped" and "test_add fails" in outcome.reason
+
+
+@pytest.mark.parametrize(("ending", "status"), [("It belongs in verse.py.", "stopped"), ("Is that verse.py?", "done")])
+def test_a_description_of_stubs_asks_for_a_change_in_any_words(run, work, ending, status):
+    work.put({"verse.py": "def verse(number):\n    pass\n"})
+    description = "Each verse is a list of two lines, and the second line repeats the first. " * 3
+    assert run("Here is a verse.", task=description + ending)[0].status == status
+
+
 def test_a_failing_test_that_reaches_the_file_through_another_counts(run, work):
     work.put(
         {

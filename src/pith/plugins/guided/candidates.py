@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from pith.host.code.comments import meaning
 from pith.host.code.elisions import elisions
 from pith.host.code.syntax import new_errors
 from pith.host.files import lines
 from pith.plugins.guided import splice
 from pith.plugins.guided.asking import blocks
-from pith.plugins.guided.comments import meaning
 from pith.plugins.guided.splice import Target
 from pith.plugins.verify import intent
 

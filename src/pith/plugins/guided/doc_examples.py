@@ -5,7 +5,7 @@ import doctest
 import re
 from pathlib import Path
 
-from pith.plugins.guided import comments
+from pith.host.code import comments
 from pith.plugins.guided.places import Place
 from pith.plugins.verify.project import Project, import_root, outline
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from pith.plugins.guided.comments import without_prose
+from pith.host.code.comments import without_prose
 from pith.plugins.verify import commands, intent
 from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
@@ -36,7 +36,8 @@ class ExpectedOutput(NamedTuple):
 
 
 def of(task: str) -> ExpectedOutput | None:
-    programs, text = set(re.findall(commands.PROGRAM, task[: intent.LONGEST])), _TEXT.search(task[: intent.LONGEST])
+    task = intent.ends(task)
+    programs, text = set(re.findall(commands.PROGRAM, task)), _TEXT.search(task)
     return ExpectedOutput(programs.pop(), text[2] or text[3]) if text and len(programs) == 1 else None
 
 

@@ -5,7 +5,8 @@ import time
 from collections.abc import AsyncGenerator, Mapping
 
 from pith import UserMessage
-from pith.plugins.guided import comments, prompts
+from pith.host.code import comments
+from pith.plugins.guided import prompts
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.places import Place
 from pith.plugins.guided.small_edits import Edit

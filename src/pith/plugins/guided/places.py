@@ -7,13 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+from pith.host.code.comments import without_prose
 from pith.host.code.definitions import Definition
-from pith.plugins.guided.comments import without_prose
 from pith.plugins.guided.excerpts import failing_test
 from pith.plugins.verify import intent, results
-from pith.plugins.verify.project import Project, is_test, owners
+from pith.plugins.verify.project import SHORT_FILE, Project, is_test, owners
 
-SHORT_FILE = 2400  # characters, up to which a file is shown whole
 LONG_FUNCTION = 1600  # characters of code, past which only a part is shown: a laptop writes that much in a minute
 PART = 30  # lines
 LEAST_SHARE = 0.35  # of the best score, below which a place is not worth a try

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from pith.host.code import languages
+from pith.host.code import comments, languages
 from pith.host.words import fenced
-from pith.plugins.guided import comments, excerpts, places, splice
+from pith.plugins.guided import excerpts, places, splice
 from pith.plugins.guided.places import Place
 from pith.plugins.verify import intent, results
 from pith.plugins.verify.project import Project, is_test, owners

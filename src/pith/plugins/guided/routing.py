@@ -6,16 +6,18 @@ from collections.abc import Callable
 from pith import CodingAgent, Outcome, Request, UserMessage
 from pith.events import Notice
 from pith.host.files.named_files import named_files
-from pith.plugins.guided import file_commands, prompts, reports, stubs
+from pith.plugins.guided import file_commands, prompts, reports
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.reports import Report
 from pith.plugins.guided.search import Steered
 from pith.plugins.guided.workflow import NotApproved, Workflow
-from pith.plugins.verify import commands, intent, summary
+from pith.plugins.verify import commands, intent, stubs, summary
 from pith.plugins.verify.project import Project
 
 TASK = "guided.task"
-LONGEST_TASK = 8000  # characters. A longer one is for the free loop, whose compaction can shorten it.
+# Characters: one for each token of the window, which is about a quarter of it, within these bounds. A longer task is
+# for the free loop, whose compaction can shorten it.
+ALWAYS_FITS, LONGEST_TASK = 8000, 20_000
 
 
 async def run_task(agent: CodingAgent, request: Request, message: str, approve: Callable[[str], None]) -> Report | None:
@@ -26,7 +28,9 @@ async def run_task(agent: CodingAgent, request: Request, message: str, approve: 
         steps = agent.turn.steps
         if (report := await file_commands.run(agent, asker, task)) or agent.turn.steps > steps:
             return report
-    if len(task) > LONGEST_TASK or not (_describes_stubs(agent, task) or await _is_a_change(asker, task)):
+    if len(task) > min(max(agent.model.info.window, ALWAYS_FITS), LONGEST_TASK):
+        return None
+    if not (stubs.are_described(Project(agent.workspace, agent.filter), task) or await _is_a_change(asker, task)):
         return None
     task, recent = _with_the_last_turn(agent, task)
     agent.record(TASK, task)
@@ -55,15 +59,6 @@ async def run_task(agent: CodingAgent, request: Request, message: str, approve: 
 
 def _steering(agent: CodingAgent) -> list[str]:
     return [note.text for note in agent.notes if note.by_user]
-
-
-def _describes_stubs(agent: CodingAgent, task: str) -> bool:
-    """A specification may hold any words, so only the file that it names tells what is wanted."""
-    if len(task) < stubs.SHORTEST_SPECIFICATION or intent.is_only_a_question(task):
-        return False
-    project = Project(agent.workspace, agent.filter)
-    named = map(agent.workspace.relative, named_files(task, project.root))
-    return any((text := project.original(name)) is not None and stubs.is_unwritten(name, text) for name in named)
 
 
 async def _is_a_change(asker: Asker, task: str) -> bool:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from pith import CodingAgent
 from pith.events import Notice
+from pith.host.code import comments
 from pith.host.words import count, one_line
-from pith.plugins.guided import comments, excerpts, likely_edits, prompts
+from pith.plugins.guided import excerpts, likely_edits, prompts
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded
 from pith.plugins.guided.checker import Checker, Verdict

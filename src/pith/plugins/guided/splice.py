@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from pith.host.code import languages
+from pith.host.code import comments, languages
+from pith.host.code.comments import docstring, without_prose
 from pith.host.code.definitions import Definition
 from pith.host.files import lines
-from pith.plugins.guided import comments
 from pith.plugins.guided.alignment import Replacement, anchored, indented, likeness, similarity
-from pith.plugins.guided.comments import docstring, without_prose
 from pith.plugins.guided.places import Place
 from pith.plugins.verify import intent
 from pith.plugins.verify.project import functions, outline, owners

@@ -8,7 +8,8 @@ from itertools import cycle
 
 from pith import Message, Reply, UserMessage
 from pith.host import tokens
-from pith.plugins.guided import candidates, comments, places, prompts, splice
+from pith.host.code import comments
+from pith.plugins.guided import candidates, places, prompts, splice
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.candidates import Discarded, Repeated
 from pith.plugins.guided.line_rewrites import LineRewrites

@@ -75,7 +75,7 @@ def runs_tests(command: str) -> bool:
 
 def named_in(task: str) -> str:
     """The test command that a task gives, or ""."""
-    task = task[:20_000]
+    task = task if len(task) <= 20_000 else f"{task[:18_000]}\n{task[-2000:]}"  # the request may come last
     for _, quoted in re.findall(r"""(?<!\w)([`"'])([^\n]{3,300}?)\1(?!\w)""", task):
         if runs_tests(quoted := quoted.strip("`")):
             return str(quoted)

@@ -4,7 +4,7 @@ import re
 
 from pith.plugins.verify import commands
 
-LONGEST = 4000  # characters that are read. Past that it is pasted material.
+START, END = 4000, 1000  # characters that are read of a long text
 _LEAD = (
     r"(?:^|[.!?:;,] +|\n|\b(?:and|then|so) )\W*"
     r"(?:(?:please|now|also|just|(?:can|could|would|will) you|I (?:want|need|'d like|would like) you to|let's) )*"
@@ -122,7 +122,7 @@ def asks_to_compute(task: str) -> bool:
 def is_about_tests(task: str) -> bool:
     """Does it say that tests fail, or that they must pass?"""
     command = commands.named_in(task)
-    return bool(_TESTS.search(task[:LONGEST]) or (command and re.search(r"(?i)\b(?:fail|pass)", task)))
+    return bool(_TESTS.search(ends(task)) or (command and re.search(r"(?i)\b(?:fail|pass)", task)))
 
 
 def says_tests_fail(task: str) -> bool:
@@ -207,7 +207,7 @@ def renamed(task: str) -> str:
 
 
 def claims_a_change(answer: str) -> bool:
-    return bool(_CLAIM.search(answer[:LONGEST].replace("’", "'")))
+    return bool(_CLAIM.search(ends(answer).replace("’", "'")))
 
 
 def may_claim_success(answer: str) -> bool:
@@ -218,7 +218,7 @@ def may_claim_success(answer: str) -> bool:
 
 def identifiers(text: str) -> set[str]:
     """The words that are written as names in code are."""
-    return {"".join(groups) for groups in _IDENTIFIER.findall(text[:LONGEST])}
+    return {"".join(groups) for groups in _IDENTIFIER.findall(ends(text))}
 
 
 def topic(text: str) -> set[str]:
@@ -229,7 +229,12 @@ def topic(text: str) -> set[str]:
     }
 
 
+def ends(text: str) -> str:
+    """A request comes before or after what was pasted, so the middle of a long text is left out."""
+    return text if len(text) <= START + END else text[:START] + text[-END:]
+
+
 def _prose(task: str) -> str:
     """Without code blocks, indented lines and attached files, whose words are not the user's."""
     pasted = r"(?s)```.*?(?:```|$)|\n\n\[attached: .*|\n(?: {2,}|\t)(?![-*] )[^\n]*"
-    return re.sub(pasted, " ", task[:LONGEST]).replace("’", "'")
+    return ends(re.sub(pasted, " ", task)).replace("’", "'")

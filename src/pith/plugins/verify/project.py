@@ -16,6 +16,7 @@ from pith.plugins.verify.commands import is_test_file, is_test_setup
 
 MOST_FILES = 20_000
 LARGEST_SOURCE = 400_000  # bytes; past it, a file is data or generated
+SHORT_FILE = 2400  # characters, up to which a file is shown whole
 _IMPORTS = re.compile(r"(?m)^.*\b(?:import|require|use|include|source)\b.*$")
 Changes = dict[str, str]  # new text by file name, with \n for line endings
 

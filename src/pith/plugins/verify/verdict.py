@@ -1,7 +1,7 @@
 """Decides whether a turn of the free loop did what it was asked, by what was seen and not by what the model says."""
 
 from pith import Outcome, Reply, Usage
-from pith.plugins.verify import commands, intent, relevance, summary
+from pith.plugins.verify import commands, intent, relevance, stubs, summary
 from pith.plugins.verify.observed import Observed
 from pith.plugins.verify.own_calls import run_call
 from pith.plugins.verify.project import Project
@@ -12,7 +12,9 @@ from pith.plugins.verify.settings import VerifySettings
 async def why_not_done(seen: Observed, outcome: Outcome) -> str:
     """Empty if nothing speaks against it."""
     task = seen.task
-    asked = intent.asks_for_an_edit(task)
+    asked = intent.asks_for_an_edit(task) or (
+        not intent.asks_for_a_command(task) and stubs.are_described(Project(seen.agent.workspace), task)
+    )
     if not outcome.changed and not seen.acted:
         if asked:
             return "The task asked for a change, and none was made."

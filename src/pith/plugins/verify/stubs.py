@@ -2,11 +2,12 @@
 
 import re
 
+from pith.host.code.comments import without_prose
 from pith.host.code.languages import language_of
 from pith.host.files import lines
-from pith.plugins.guided.comments import without_prose
-from pith.plugins.guided.places import SHORT_FILE
-from pith.plugins.verify.project import functions, is_test
+from pith.host.files.named_files import named_files
+from pith.plugins.verify import intent
+from pith.plugins.verify.project import SHORT_FILE, Project, functions, is_test
 
 SHORTEST_SPECIFICATION = 200  # characters of a task
 # A function's head, and then nothing but a placeholder
@@ -14,6 +15,14 @@ _STUB = re.compile(
     r"(?s)(?:(?!\breturn\b|:\n).)*?(?::\s+(?:pass|\.\.\.|raise NotImplementedError[^\n]*)"
     r"|\{\s*(?:(?:throw new \w+|todo!|unimplemented!|panic)\([^\n]*\);?\s*)?\}[;,]?)"
 )
+
+
+def are_described(project: Project, task: str) -> bool:
+    """A specification may hold any words, so only the file that it names tells what is wanted."""
+    if len(task) < SHORTEST_SPECIFICATION or intent.is_only_a_question(task):
+        return False
+    named = map(project.workspace.relative, named_files(task, project.root))
+    return any((text := project.original(name)) is not None and is_unwritten(name, text) for name in named)
 
 
 def is_unwritten(file: str, source: str) -> bool:
