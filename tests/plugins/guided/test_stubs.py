@@ -3,6 +3,7 @@
 import pytest
 
 from pith.plugins.verify.stubs import is_unwritten
+from support.harness import PYTHON
 
 TASK = (
     "A tally keeps a list of marks, so that a plan can be checked against it later on. A new tally is empty.\n\n"
@@ -93,6 +94,19 @@ def test_a_long_task_is_guided_if_the_window_has_room(guided, work, window, rows
     outcome = one.agent.run("```\n" + "a mark at the door, and one at the gate\n" * rows + f"```\n{TASK}")
     assert bool(one.model.requests[0].tools) != is_guided
     assert outcome.status == ("done" if is_guided else "stopped")
+
+
+@pytest.mark.parametrize(("body", "status"), [("return self.marks", "done"), ("return 7", "stopped")])
+def test_one_stub_among_finished_code_must_pass_the_tests_that_the_task_gives(guided, work, body, status):
+    work.put({"tally.py": WHOLE.replace("return self.marks\n", "pass\n"), "test_tally.py": TESTS})
+    task = (
+        "A score is a list of strokes, kept in a RunningScore. " * 4
+        + f"Add one a stroke. See to tally.py. Use `{PYTHON} -m pytest`."
+    )
+    one = guided(
+        *[f"```python\ndef total(self):\n    {body}\n```"] * 9, guided_tries=1, features={"small_edits": False}
+    )
+    assert one.agent.run(task).status == status and not one.model.requests[0].tools
 
 
 def test_a_poor_draft_is_written_again_and_not_mended(run):

@@ -89,6 +89,18 @@ def test_a_description_of_stubs_asks_for_a_change_in_any_words(run, work, ending
     assert run("Here is a verse.", task=description + ending)[0].status == status
 
 
+@pytest.mark.parametrize(
+    ("task", "status"),
+    [
+        (f"Sums are a list of terms. Run the tests with `{PYTEST}`.", "stopped"),
+        (f"Explain the line below. Run the tests with `{PYTEST}`.", "done"),
+        (f"The README says to run `{PYTEST}`, which is a list of options.", "done"),
+    ],
+)
+def test_an_order_to_run_the_tests_counts_in_any_sentence(run, task, status):
+    assert run("That is all.", task=task)[0].status == status
+
+
 def test_a_failing_test_that_reaches_the_file_through_another_counts(run, work):
     work.put(
         {

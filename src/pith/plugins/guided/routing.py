@@ -30,7 +30,7 @@ async def run_task(agent: CodingAgent, request: Request, message: str, approve: 
             return report
     if len(task) > min(max(agent.model.info.window, ALWAYS_FITS), LONGEST_TASK):
         return None
-    if not (stubs.are_described(Project(agent.workspace, agent.filter), task) or await _is_a_change(asker, task)):
+    if not (stubs.described(Project(agent.workspace, agent.filter), task) or await _is_a_change(asker, task)):
         return None
     task, recent = _with_the_last_turn(agent, task)
     agent.record(TASK, task)

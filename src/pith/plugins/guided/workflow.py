@@ -61,6 +61,8 @@ class Workflow:
         targets = relevance.related(project, task, baseline.failures) if baseline and may_have_tests else []
         if baseline and scope.unwritten():
             targets = relevance.depending_on(project, baseline.failures, {scope.unwritten()})
+        elif baseline and not targets and not intent.to_be_added(task):
+            targets = relevance.calling_stubs(project, task, baseline.failures)
         if baseline and earlier:  # a model that stalled in the free loop may have broken tests first
             targets = [*dict.fromkeys(targets + relevance.depending_on(project, baseline.failures, earlier))]
         if baseline and not targets and (scope.expected or not scope.places):

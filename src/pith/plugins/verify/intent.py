@@ -91,6 +91,12 @@ def asks_for_a_command(task: str) -> bool:
     return bool(order and (order[1] or "?" not in text))
 
 
+def asks_to_run_tests(task: str) -> bool:
+    """Does one of its sentences, anywhere, order the test command that it gives?"""
+    order = re.search(r"(?i)(?:^|[.!] +|\n)(?:please |then |now )?run\b", _prose(task))
+    return bool(order and commands.named_in(task)) and not is_only_a_question(task)
+
+
 def is_no_edit(task: str) -> bool:
     """Is it plainly a question, or work for a command?"""
     text = _prose(task)

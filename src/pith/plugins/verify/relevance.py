@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from pith.host.files.named_files import named_files
-from pith.plugins.verify import commands, intent, results
+from pith.plugins.verify import commands, intent, results, stubs
 from pith.plugins.verify.project import Project, is_test, module_name, outline
 
 MOST_FOLLOWED = 200  # files, through imports
@@ -32,6 +32,12 @@ def related_afterwards(project: Project, task: str, failures: Mapping[str, str],
 
 def depending_on(project: Project, failures: Mapping[str, str], files: set[str]) -> list[str]:
     return [name for name, report in failures.items() if _may_depend_on(project, name, report, files)]
+
+
+def calling_stubs(project: Project, task: str, failures: Mapping[str, str]) -> list[str]:
+    """Those that mention a function with no body, in a file that the task describes."""
+    names = {name for file in stubs.described(project, task) for name in stubs.names_in(file, project.text(file))}
+    return [test for test, report in failures.items() if names and names & _mentioned(project, test, report)]
 
 
 def _evident(project: Project, task: str, failures: Mapping[str, str], changed: Iterable[str]) -> list[str]:

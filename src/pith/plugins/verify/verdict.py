@@ -13,12 +13,12 @@ async def why_not_done(seen: Observed, outcome: Outcome) -> str:
     """Empty if nothing speaks against it."""
     task = seen.task
     asked = intent.asks_for_an_edit(task) or (
-        not intent.asks_for_a_command(task) and stubs.are_described(Project(seen.agent.workspace), task)
+        not intent.asks_for_a_command(task) and bool(stubs.described(Project(seen.agent.workspace), task))
     )
     if not outcome.changed and not seen.acted:
         if asked:
             return "The task asked for a change, and none was made."
-        if seen.only_read_files and intent.asks_for_a_command(task):
+        if seen.only_read_files and (intent.asks_for_a_command(task) or intent.asks_to_run_tests(task)):
             return "The task asked for a command, and none was run."
         if intent.claims_a_change(outcome.answer) and not intent.is_no_edit(task):
             return "The model says that it changed something, but it did not."
