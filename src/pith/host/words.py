@@ -13,6 +13,11 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else f"{line[: width - 3]}..."
 
 
+def ends(text: str, start: int = 4000, end: int = 1000, between: str = "") -> str:
+    """A request comes before or after what was pasted, so the middle of a long text is left out."""
+    return text if len(text) <= start + end else f"{text[:start]}{between}{text[-end:]}"
+
+
 def count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 

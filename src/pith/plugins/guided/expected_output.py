@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from pith.host.code.comments import without_prose
-from pith.plugins.verify import commands, intent
+from pith.host.words import ends
+from pith.plugins.verify import commands
 from pith.plugins.verify.results import WHOLE_COMMAND, TestRun
 
 SHOWN_OUTPUT = 300  # characters
@@ -36,7 +37,7 @@ class ExpectedOutput(NamedTuple):
 
 
 def of(task: str) -> ExpectedOutput | None:
-    task = intent.ends(task)
+    task = ends(task)
     programs, text = set(re.findall(commands.PROGRAM, task)), _TEXT.search(task)
     return ExpectedOutput(programs.pop(), text[2] or text[3]) if text and len(programs) == 1 else None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pith import CodingAgent, Outcome, Request, UserMessage
 from pith.events import Notice
 from pith.host.files.named_files import named_files
+from pith.host.words import ends
 from pith.plugins.guided import file_commands, prompts, reports
 from pith.plugins.guided.asking import Asker
 from pith.plugins.guided.reports import Report
@@ -66,7 +67,7 @@ async def _is_a_change(asker: Asker, task: str) -> bool:
         return intent.asks_for_an_edit(task)
     if intent.says_tests_fail(task):
         return True
-    shown = task if len(task) <= 1000 else f"{task[:500]}\n…\n{task[-500:]}"  # the request may come last
+    shown = ends(task, 500, 500, "\n…\n")
     choice = await asker.ask([UserMessage(prompts.ROUTE.format(task=shown))], 0, 6, lambda code: True)
     return bool(re.match(r"\W*A\b", choice))
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pith.host.code.languages import language_of
 from pith.host.files.named_files import named_files
+from pith.host.words import ends
 from pith.plugins.guided import expected_output, places
 from pith.plugins.guided.places import Evidence, Place
 from pith.plugins.verify import commands, intent, stubs
@@ -104,7 +105,7 @@ class Scope:
     def _new_files(self, words: str) -> list[str]:
         project = self.project
         known = set(map(os.path.basename, project.names))
-        names = dict.fromkeys(map(os.path.normpath, _NEW_FILE.findall(intent.ends(words))))
+        names = dict.fromkeys(map(os.path.normpath, _NEW_FILE.findall(ends(words))))
         may_be_data = not intent.identifiers(re.sub(r"\S*\.\w+", "", words))  # else it is a file that the code handles
         possible = (name for name in names if language_of(name) or (may_be_data and _TEXT_FILE.search(name)))
         possible = (name for name in possible if ".." not in name)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pith.host.files.text import NotText, read_text
+from pith.host.words import ends
 from pith.host.workspace import Workspace
 
 # A file, what it must hold, and the command that it then suggests. The first that fits is taken.
@@ -75,7 +76,7 @@ def runs_tests(command: str) -> bool:
 
 def named_in(task: str) -> str:
     """The test command that a task gives, or ""."""
-    task = task if len(task) <= 20_000 else f"{task[:18_000]}\n{task[-2000:]}"  # the request may come last
+    task = ends(task, 18_000, 2000, "\n")
     for _, quoted in re.findall(r"""(?<!\w)([`"'])([^\n]{3,300}?)\1(?!\w)""", task):
         if runs_tests(quoted := quoted.strip("`")):
             return str(quoted)

@@ -2,9 +2,9 @@
 
 import re
 
+from pith.host.words import ends
 from pith.plugins.verify import commands
 
-START, END = 4000, 1000  # characters that are read of a long text
 _LEAD = (
     r"(?:^|[.!?:;,] +|\n|\b(?:and|then|so) )\W*"
     r"(?:(?:please|now|also|just|(?:can|could|would|will) you|I (?:want|need|'d like|would like) you to|let's) )*"
@@ -233,11 +233,6 @@ def topic(text: str) -> set[str]:
     return {
         re.sub(r"(?<=...)(?:ation|ing|ed|er|es|e|s|ly)$", "", w)[:7] for w in words if len(w) > 2 and w not in _FILLER
     }
-
-
-def ends(text: str) -> str:
-    """A request comes before or after what was pasted, so the middle of a long text is left out."""
-    return text if len(text) <= START + END else text[:START] + text[-END:]
 
 
 def _prose(task: str) -> str:
