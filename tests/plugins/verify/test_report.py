@@ -182,3 +182,22 @@ def test_an_order_to_run_something_is_not_done_by_saying_so(run, task, steps, st
     outcome, _ = run(*steps, "It ran successfully.", task=task)
     assert outcome.status == status
     assert ("none was run" in outcome.reason) == ("successfully" not in outcome.answer) == (status == "stopped")
+
+
+@pytest.mark.parametrize(
+    ("task", "steps", "status"),
+    [
+        ("Delete the file calc.py.", [call("rm", path="calc.py")], "stopped"),  # there is no such tool
+        ("Could you copy calc.py to sums.py?", [], "stopped"),
+        ("Make calc.py executable.", [call("read", path="calc.py")], "stopped"),
+        ("Please create a new folder for the logs", [], "stopped"),
+        ("Create a folder named logs.", [call("bash", command="mkdir logs")], "done"),  # though no file changes
+        ("Make calc.py executable if it is a script.", [], "done"),
+        ("How do I make calc.py executable?", [], "done"),
+        ("Make a list of the folders.", [], "done"),
+    ],
+)
+def test_an_order_about_files_or_folders_is_not_done_by_saying_so(run, task, steps, status):
+    outcome, _ = run(*steps, "That went successfully.", task=task)
+    assert outcome.status == status
+    assert ("none was made" in outcome.reason) == ("successfully" not in outcome.answer) == (status == "stopped")

@@ -119,6 +119,15 @@ def is_a_file_operation(task: str) -> bool:
     return bool(_OF_FILES.match(text)) and not (has_more or _FORBIDS.search(text) or asks_for_an_edit(task))
 
 
+def asks_to_manage_files(task: str) -> bool:
+    """Does it begin with an order to move, copy or delete files, make a folder or change permissions?"""
+    text = _prose(task)
+    others = r"chmod|mkdir|(?:make|mark) (?:\S+ ){1,3}(?:executable|read-only|writable)"
+    others += r"|(?:create|make|remove|delete|rename|move|copy) (?:an?|the) (?:\S+ )?(?:folder|directory)"
+    order = _OF_FILES.match(text) or re.match(rf"(?i){_LEAD}(?:{others})\b", text)
+    return bool(order) and not re.search(r"(?i)\b(?:if|unless)\b", text) and not _FORBIDS.search(text)
+
+
 def asks_to_compute(task: str) -> bool:
     """As the shell's own tools do, and unlike writing prose or code."""
     verbs = "count|add up|sum|total|average|compute|calculate|sort|merge|concatenate|combine|extract|filter"

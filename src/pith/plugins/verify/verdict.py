@@ -16,7 +16,7 @@ async def why_not_done(seen: Observed, outcome: Outcome) -> str:
         not intent.asks_for_a_command(task) and bool(stubs.described(Project(seen.agent.workspace), task))
     )
     if not outcome.changed and not seen.acted:
-        if asked:
+        if asked or intent.asks_to_manage_files(task):
             return "The task asked for a change, and none was made."
         if seen.only_read_files and (intent.asks_for_a_command(task) or intent.asks_to_run_tests(task)):
             return "The task asked for a command, and none was run."
