@@ -85,6 +85,15 @@ def test_a_useless_reply_is_corrected_twice_and_then_stopped(small, reply, reaso
     assert one.run(reply, reply, call("glob", pattern="*"), reply).answer == "done"
 
 
+def test_empty_replies_are_counted_across_questions_about_a_quoted_call(small):
+    quoted = '{"name": "write", "arguments": {"path": "a", "content": "x"}}\n\nCreated a (1 line).'
+    one = small()
+    outcome = one.run(*[quoted, Reply("\n")] * 9)
+    assert (outcome.status, outcome.steps) == ("stopped", 6)
+    assert "empty" in outcome.reason
+    assert len(one.notices("repair")) == 3
+
+
 def test_unknown_tools_are_corrected_and_then_stopped(small):
     one = small()
     outcome = one.run(*(call(f"teleport{n}") for n in range(9)))

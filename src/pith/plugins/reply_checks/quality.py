@@ -2,7 +2,7 @@ import re
 from collections import Counter, deque
 from typing import NamedTuple
 
-from pith import CodingAgent, Outcome, Plugin, Reply, Request, UserMessage
+from pith import CodingAgent, Outcome, Plugin, Reply, Request
 from pith.events import Notice
 from pith.plugins.reply_checks.repetition import RepetitionLimiter
 
@@ -70,7 +70,8 @@ PLUGIN = Plugin(
 def setup(agent: CodingAgent) -> None:
     monitor = Monitor(agent)
     agent.wrap_model(lambda model: RepetitionLimiter(model, monitor.cut_replies.append))
-    agent.on("turn_start")(monitor.begin_turn)
+    agent.on("turn_start")(monitor.reset)
+    agent.on("branch")(monitor.reset)
     agent.on("after_reply")(monitor.after_reply)
     agent.on("before_request")(monitor.before_request)
     agent.on("before_stop")(monitor.before_stop)
@@ -83,13 +84,13 @@ class Monitor:
         self._problem: Problem | None = None
         self._counts: Counter[Problem] = Counter()  # since the last valid call
 
-    def begin_turn(self, _: UserMessage) -> None:
+    def reset(self, _: object = None) -> None:
         self._problem = None
         self._counts.clear()
 
     def after_reply(self, reply: Reply) -> None:
         self._problem = self._problem_in(reply)
-        if not self._problem:
+        if reply.calls and not self._problem:  # not after mere text, which another feature may send back each time
             self._counts.clear()
 
     def before_request(self, request: Request) -> None:
