@@ -13,8 +13,8 @@ GRANITE = f"<|tool_call|>[{WRITE}]"
 
 @pytest.fixture
 def served(small, server):
-    def make(template="<tool_call>", takes_tools=True, **options):
-        lookalikes.llama_cpp(server)
+    def make(template="<tool_call>", takes_tools=True, parameters=9e9, **options):
+        lookalikes.llama_cpp(server, parameters=parameters)
         capabilities = {"supports_tools": takes_tools, "supports_tool_calls": False}
         server.routes["/props"] = lambda _: document({"chat_template": template, "chat_template_caps": capabilities})
         return small(model="qwen.gguf", base_url=server.url, workflow="free", **options)
@@ -40,9 +40,10 @@ def test_calls_are_read_and_sent_back_in_the_trained_format(served, server, work
     assert server.requests[-1]["messages"][:4] == second["messages"]
 
 
-def test_the_schema_takes_over_after_three_malformed_calls(served, server):
+@pytest.mark.parametrize("protocol", ["auto", "trained"])
+def test_the_schema_takes_over_after_three_malformed_calls(served, server, protocol):
     server.steps = [Reply(HERMES.replace("path", f"colour{n}")) for n in range(3)]
-    served().agent.run("Go.")
+    served(tool_protocol=protocol).agent.run("Go.")
     assert [("tools" in r, "response_format" in r) for r in server.requests] == [(True, False)] * 3 + [(False, True)]
 
 
@@ -53,6 +54,12 @@ def test_the_schema_comes_first_where_the_trained_format_cannot_work(served, ser
     served(**options).agent.run("Go.")
     assert "response_format" in server.requests[0]
     assert "tools" not in server.requests[0]
+
+
+@pytest.mark.parametrize(("protocol", "has_schema"), [("auto", True), ("trained", False)])
+def test_a_model_under_7b_starts_with_the_schema_unless_told_otherwise(served, server, protocol, has_schema):
+    served(parameters=3e9, tool_protocol=protocol).agent.run("Go.")
+    assert ("response_format" in server.requests[0], "tools" in server.requests[0]) == (has_schema, not has_schema)
 
 
 @pytest.mark.parametrize(("task", "schemas"), [("Fix add in calc.py.", [False, True]), ("Explain add.", [False])])

@@ -1,7 +1,7 @@
 """Tools for a model or server that has none: described in the prompt, and called in the reply's text.
 
-A model whose template lists tools starts in the format that it was trained on, and moves to pith's if that fails.
-History stays in its usual form and is converted for each request, so that another model can take it over.
+A larger model whose template lists tools starts in the format that it was trained on, and moves to pith's if that
+fails. History stays in its usual form and is converted for each request, so that another model can take it over.
 """
 
 import re
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pith import Call, CodingAgent, Model, ModelError, Outcome, Plugin, Reply, Request, Result, Section, Stream, Value
 from pith.events import Notice, Restarted, TextDelta
+from pith.host.model_sizes import LARGEST_GUIDED_MODEL
 from pith.plugins.text_protocol import formats
 
 CONSTRAINING_SERVERS = {"llama.cpp", "ollama", "lmstudio", "vllm"}
@@ -21,7 +22,7 @@ _SHOWS_CODE = re.compile(r'```|^\d+\t|\{\s*"name"\s*:', re.MULTILINE)
 
 
 class ProtocolSettings(Section):
-    tool_protocol: Literal["auto", "native", "text"] = "auto"
+    tool_protocol: Literal["auto", "native", "text", "trained"] = "auto"
     """How tools reach the model. `auto` turns to `text` when it has no tool support, or its calls keep failing."""
 
 
@@ -110,7 +111,10 @@ class TextProtocol:
 
     def _trained_format(self) -> str | None:
         parsed = "repair" in self.agent.plugins  # nothing else reads a call from the text
-        return self.info.call_format if parsed and self._settings.tool_protocol == "auto" else None
+        chosen = self._settings.tool_protocol
+        needs_schema = 0 < (self.info.parameters or 0) < LARGEST_GUIDED_MODEL  # else it invents tools and arguments
+        is_wanted = chosen == "trained" or (chosen == "auto" and not needs_schema)
+        return self.info.call_format if parsed and is_wanted else None
 
     def _sync_with_journal(self) -> None:
         """After a resume, use the protocol that the session had. After a branch, record it again."""
@@ -124,7 +128,7 @@ class TextProtocol:
 
     def _reason_to_switch(self, request: Request) -> str | None:
         chosen = self._settings.tool_protocol
-        if chosen != "auto":
+        if chosen in ("native", "text"):
             return "tool_protocol is set to text" if chosen == "text" else None
         if self.info.tools is False and not self._trained_format():
             return f"{self.info.name} has no tool support here"
