@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pith.host.settings import Section, SettingsError
     from pith.models.providers import Provider
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Action",
     "Allow",
