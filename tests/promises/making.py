@@ -148,7 +148,7 @@ def _session(app):
         "Add a file.",
         look,
         "/undo",
-        then("Noted."),
+        then(call("todo", items=todo), "Noted."),  # an undo drops the list
         "That was a slip.",
         model=model,
         on_setup=_answer("yes"),

@@ -201,7 +201,7 @@ def test_the_mcp_cache_lists_tools_before_their_server_answers(work, state, monk
     old.unlink()
     # The file's name is a digest of paths, so pith is left to choose it.
     play(work.path, "Go.", model=ScriptedModel(call("mcp", server="s"), "done"), mcp_servers=MCP_SERVERS)
-    only(state, "cache/mcp/*").write_bytes(re.sub(rb'"version":\d+', version or rb"\g<0>", content))
+    only(state, "cache/mcp/*").write_bytes(re.sub(rb'"version": ?\d+', version or rb"\g<0>", content))
     monkeypatch.setenv("WAIT_FOR", "nothing")
     play(work.path, "Go.", model=(model := ScriptedModel("done")), mcp_servers=MCP_SERVERS)
     assert ("mcp__s__former" in [tool.name for tool in model.requests[0].tools]) == known
